@@ -1,0 +1,3 @@
+name: napari-subpixel
+display_name: Subpixel
+contributions: {}

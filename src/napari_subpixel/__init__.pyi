@@ -1,0 +1,13 @@
+from .calibration import Calibration as Calibration
+from .method_options import Chantas as Chantas
+from .method_options import Sar as Sar
+from .method_options import Tang as Tang
+from .model.motion import Motion as Motion
+from .model.prior import Prior as Prior
+from .model.psf import DiffractionPSF as DiffractionPSF
+from .model.psf import GaussianPSF as GaussianPSF
+from .model.psf import MeasuredPSF as MeasuredPSF
+from .pipeline import reconstruct as reconstruct
+from .result import Result as Result
+from .settings import Settings as Settings
+from .steps import Step as Step

@@ -1,0 +1,64 @@
+"""Names for the arrays and rectangles that every module passes around."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Window(NamedTuple):
+    """A rectangle of pixels, which may reach beyond its picture. `bottom` and `right` are exclusive."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return max(self.bottom - self.top, 0), max(self.right - self.left, 0)
+
+    @property
+    def area(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def corner(self) -> Array:
+        return np.array([self.top, self.left])
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """The slices that cut this window from an array that holds `outer`."""
+        return (
+            slice(self.top - outer.top, self.bottom - outer.top),
+            slice(self.left - outer.left, self.right - outer.left),
+        )
+
+    def grown(self, margin: int) -> "Window":
+        return Window(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
+    def scaled(self, factor: int) -> "Window":
+        return Window(self.top * factor, self.left * factor, self.bottom * factor, self.right * factor)
+
+    def clipped(self, bounds: "Window") -> "Window":
+        return Window(
+            max(self.top, bounds.top),
+            max(self.left, bounds.left),
+            min(self.bottom, bounds.bottom),
+            min(self.right, bounds.right),
+        )
+
+
+def binned(image: Array, by: int) -> Array:
+    """The mean of each whole `by` x `by` block of the last two axes."""
+    if by == 1:
+        return image
+    rows, columns = (size // by * by for size in image.shape[-2:])
+    # Strided sums are several times faster than a mean over short axes.
+    bands = sum(image[..., start:rows:by, :columns] for start in range(by))
+    return sum(np.asarray(bands)[..., start::by] for start in range(by)) / np.float32(by * by)

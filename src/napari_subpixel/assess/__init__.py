@@ -1,0 +1,1 @@
+"""How good a result is: coverage, residuals, resolution, uncertainty and notes."""

@@ -1,0 +1,1 @@
+"""What the frames reveal: motion, gains, noise, the PSF and the prior."""

@@ -1,0 +1,1 @@
+"""What a camera does: optics, motion, sampling and noise. Nothing here estimates."""

@@ -1,0 +1,19 @@
+"""What is expected of a scene before the frames are seen."""
+
+from dataclasses import dataclass
+
+# The neighbour that each of the four differences subtracts, as (row, column).
+DIRECTIONS = ((0, 1), (1, 0), (1, 1), (-1, 1))
+DEGREES = (0, 90, 45, 135)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The rule that turns the local roughness of one channel into its edge weights."""
+
+    slope: float
+    """The scene's root-mean-square slope, in input units per input pixel."""
+    strength: float
+    """How firmly the image is held smooth, relative to that slope."""
+    sparsity: float
+    """0 smooths everywhere alike; towards 1, flat areas are smoothed more and edges less."""

@@ -1,0 +1,50 @@
+"""How light becomes numbers: frame i records `gains[i] * light + offsets[i] + pattern + noise`."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    """One channel's response and noise. Light is in the reference frame's units."""
+
+    gains: Array
+    """(frames,)"""
+    offsets: Array
+    """(frames,), in input units."""
+    noise: Array
+    """(frames,) standard deviation where the light is at `level`, in input units. Model error counts."""
+    level: float = 0.0
+    """The scene's mean."""
+    shot: float = 0.0
+    """Shot noise: the share by which the variance grows per unit of light above `level`."""
+    ceiling: float = math.inf
+    """The value at which the sensor clips."""
+    pattern: Array | None = None
+    """(rows, columns) fixed offsets over the calibration's window, in input units."""
+
+    @classmethod
+    def plain(cls, noise: Array) -> "Sensor":
+        """A sensor that only adds white noise."""
+        return cls(np.ones(len(noise)), np.zeros(len(noise)), np.asarray(noise, dtype=float))
+
+    def select(self, positions: Array) -> "Sensor":
+        return replace(
+            self, gains=self.gains[positions], offsets=self.offsets[positions], noise=self.noise[positions]
+        )
+
+    def relative_to(self, position: int) -> "Sensor":
+        """The same sensor, with light measured in the units of the frame at `position`."""
+        gain, offset = self.gains[position], self.offsets[position]
+        gains = self.gains / gain
+        return replace(
+            self,
+            gains=gains,
+            offsets=self.offsets - gains * offset,
+            level=float(gain * self.level + offset),
+            shot=float(self.shot / gain),
+        )

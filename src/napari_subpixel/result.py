@@ -1,0 +1,66 @@
+"""What was found."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, Window
+from .calibration import Calibration
+from .settings import Settings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """One sharper image, and the evidence behind it. Per-frame arrays follow `frames`."""
+
+    image: Any
+    """(factor * rows, factor * columns[, channels]) float32, in the reference frame's units; or `out`.
+
+    Pixel `j` is centred on input coordinate `(j + 0.5) / factor - 0.5`, counted from `window`'s corner.
+    """
+    edge_weights: Any
+    """(4, *image.shape[:2]) the precisions a^k of the differences at 0, 90, 45 and 135 degrees."""
+    calibration: Calibration
+    settings: Settings
+    window: Window
+    """The part of the reference frame that the image covers."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the user: what was left out and why, and what limits the gain."""
+    objective: Array = field(default_factory=lambda: np.empty(0))
+    """What the method minimises, after each of its iterations."""
+
+    @property
+    def frames(self) -> tuple[int, ...]:
+        """The chosen frames' indices in the stack."""
+        return self.calibration.frames
+
+    @property
+    def reference(self) -> int:
+        """The reference frame's index in the stack."""
+        return self.calibration.reference
+
+    @property
+    def shifts(self) -> Array:
+        """(frames, 2), (row, column), in input pixels, and NaN where unknown.
+
+        Frame i is `scipy.ndimage.shift(reference frame, shifts[i])`. Under richer motion, this is the
+        displacement of the reference frame's centre.
+        """
+        return self.calibration.motion.shifts(self.calibration.frame_shape)
+
+    @property
+    def frame_weights(self) -> Array:
+        """(frames,) how much each frame counts: 1 on average, and 0 if it was left out."""
+        return self.calibration.frame_weights
+
+    @property
+    def noise(self) -> Array:
+        """(frames[, channels]) standard deviation in input units, and NaN where unknown."""
+        noise = np.stack([sensor.noise for sensor in self.calibration.sensors], axis=-1)
+        return noise[:, 0] if self.settings.channel_axis is None else noise
+
+    def __repr__(self) -> str:
+        size = " x ".join(map(str, self.image.shape))
+        used = np.count_nonzero(self.frame_weights)
+        return f"<Result: {size} from {used} of {len(self.frames)} frames, {self.calibration.motion.kind}>"

@@ -1,0 +1,1 @@
+"""From calibrated frames to an image: priors, conjugate gradients and tiles."""
