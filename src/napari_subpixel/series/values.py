@@ -1,0 +1,78 @@
+"""How a series was asked for, and what it found."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from ..arrays import Window
+from ..result import Result
+from ..settings import Settings
+
+Index = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Sliding:
+    """A window that slides along the frame axis, and makes one movie frame at each stop."""
+
+    length: int = 9
+    """How many frames go into one movie frame."""
+    step: int = 1
+    """How many frames lie between stops."""
+    stabilise: bool = False
+    """Hold the view on the reference frame. Otherwise each movie frame overlays its source frame."""
+
+    def __post_init__(self) -> None:
+        for name, least in (("length", 2), ("step", 1)):
+            value = getattr(self, name)
+            if not (isinstance(value, Integral) and value >= least):
+                raise ValueError(
+                    f"The sliding window's {name} must be a whole number of frames, at least {least}, "
+                    f"got {value!r}."
+                )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the pictures of a series lie in its image. It is known before anything is read."""
+
+    axes: tuple[int, ...]
+    """The source's axis for each axis of the image: the kept ones, rows, columns[, channels]."""
+    shape: tuple[int, ...]
+    """Of the image."""
+    kept: int
+    """How many axes come before the rows. 0 for a single picture."""
+    window: Window
+    """The part of the source's frames that each picture covers."""
+    times: tuple[int, ...] | None
+    """The source frame that each movie frame shows, or None without a sliding window."""
+    footprint: int
+    """Bytes of memory that the run needs, siblings included."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Series:
+    """One sharper picture for each plane of a stack, or for each stop of a sliding window."""
+
+    image: Any
+    """(*kept axes, factor * rows, factor * columns[, channels]) float32, or `out`.
+
+    The kept axes are in the source's order. The frame axis is among them only in a movie.
+    """
+    edge_weights: Any
+    """(4, *kept axes, factor * rows, factor * columns), lazy."""
+    results: dict[Index, Result]
+    """By index along the kept axes: `results[()]` for a single picture. Blank planes have none."""
+    stacks: dict[Index, Any]
+    """For each result, the lazy stack to pass to the functions of `assess` beside it."""
+    layout: Layout
+    settings: Settings
+    shared_motion: bool = False
+    sliding: Sliding | None = None
+    notes: tuple[str, ...] = ()
+    """Sentences for the user, each once, naming the planes that it concerns."""
+    siblings: tuple["Series", ...] = ()
+    """One for each sibling array."""
+
+    def __repr__(self) -> str:
+        return f"<Series: {' x '.join(map(str, self.image.shape))} from {len(self.results)} reconstructions>"
