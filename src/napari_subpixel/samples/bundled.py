@@ -1,0 +1,95 @@
+"""The samples that come with the package. They are simulated when asked for, always alike."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array
+from ..io.stack import MICROMETRE, PIXEL, Stack
+from . import scenes
+from .canvas import Canvas
+from .simulator import add_noise, simulate
+
+
+def cells() -> Stack:
+    """Fluorescent cells: 20 frames of filaments and vesicles, with shot noise."""
+    shot = simulate(scenes.cells, (112, 112), frames=20, noise=0.004, photons=2500, seed=4)
+    return Stack(
+        _counts(shot.stack), ("time", "y", "x"), (0.1, 0.325, 0.325), ("s", MICROMETRE, MICROMETRE), "cells"
+    )
+
+
+def chart() -> Stack:
+    """Text and a test chart: 24 frames in 8 bits."""
+    shot = simulate(scenes.chart, (112, 128), frames=24, psf=0.25, noise=0.006)
+    return Stack.plain(_bytes(shot.stack), ("frame", "y", "x"), "chart")
+
+
+def hyperstack() -> Stack:
+    """Stained cells over time: 12 time points, 3 focal planes and 2 channels, in micrometres."""
+
+    def two_stains(canvas: Canvas, rng: np.random.Generator) -> Array:
+        return scenes.stained_cells(canvas, rng) @ np.array([[1, 0], [0, 1], [0, 0.8]], np.float32)
+
+    # One seed gives every plane the same cells and the same motion.
+    planes = [
+        simulate(two_stains, (64, 80), frames=12, psf=sigma, noise=0, seed=2).stack
+        for sigma in (0.5, 0.3, 0.55)
+    ]
+    light = np.moveaxis(np.stack(planes, axis=1), -1, 2)
+    return Stack(
+        _counts(add_noise(light, 0.004, 2500, np.random.default_rng(2))),
+        ("time", "z", "channel", "y", "x"),
+        (2.0, 0.5, 1.0, 0.325, 0.325),
+        ("s", MICROMETRE, PIXEL, MICROMETRE, MICROMETRE),
+        "hyperstack",
+        channel_names=("filaments", "vesicles and nuclei"),
+    )
+
+
+def video() -> Stack:
+    """A hand-held colour video of shop signs: 16 gamma-encoded frames."""
+    rng = np.random.default_rng(3)
+    shake = np.cumsum(rng.normal((0, -0.15), 0.5, (16, 2)), axis=0)
+    shot = simulate(scenes.shopfronts, (96, 156), shifts=shake - shake[0], noise=0.001, photons=8000)
+    encoded = np.maximum(shot.stack, 0) ** (1 / 2.2)
+    return Stack.plain(_bytes(encoded), ("time", "y", "x", "colour"), "video")
+
+
+def beads() -> Stack:
+    """Drifting beads: 48 frames, in which the bead at the centre flashes around frame 24."""
+
+    def central_bead(canvas: Canvas, rng: np.random.Generator) -> Array:
+        sheet = canvas.sheet()
+        sheet.disc(np.array(canvas.shape) / 2, 0.4, 1.0)
+        return sheet.pixels
+
+    rng = np.random.default_rng(5)
+    drift = np.cumsum(rng.normal((0.05, 0.08), 0.25, (48, 2)), axis=0)
+    steady, flashing = (
+        simulate(scene, shifts=drift - drift[0], psf=0.4, noise=0).stack
+        for scene in (scenes.beads, central_bead)
+    )
+    brightness = 1 + 3 * np.exp(-0.5 * ((np.arange(48) - 24) / 4) ** 2)
+    stack = add_noise(steady + brightness[:, None, None] * flashing, 0.003, 2500, rng)
+    return Stack(_counts(stack), ("time", "y", "x"), (0.5, 0.2, 0.2), ("s", MICROMETRE, MICROMETRE), "beads")
+
+
+SAMPLES: dict[str, Callable[[], Stack]] = {
+    sample.__name__: sample for sample in (cells, chart, hyperstack, video, beads)
+}
+
+
+def load_sample(name: str = "cells") -> Stack:
+    """One of `SAMPLES`, with its axes and pixel size."""
+    if name not in SAMPLES:
+        raise ValueError(f"There is no sample named {name!r}. Choose from {', '.join(SAMPLES)}.")
+    return SAMPLES[name]()
+
+
+def _counts(light: Array) -> Array:
+    return np.rint(100 + 2500 * light).astype(np.uint16)
+
+
+def _bytes(light: Array) -> Array:
+    return np.rint(255 * light.clip(0, 1)).astype(np.uint8)
