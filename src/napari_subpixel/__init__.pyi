@@ -1,3 +1,5 @@
+from . import io as io
+from . import samples as samples
 from .calibration import Calibration as Calibration
 from .method_options import Chantas as Chantas
 from .method_options import Sar as Sar

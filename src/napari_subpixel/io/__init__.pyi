@@ -1,2 +1,16 @@
+from .calibration_file import read_calibration as read_calibration
+from .calibration_file import write_calibration as write_calibration
+from .placement import edge_stack as edge_stack
+from .placement import image_stack as image_stack
+from .reading import read_frame as read_frame
+from .reading import read_mask as read_mask
+from .reading import read_stack as read_stack
+from .script import python_script as python_script
+from .script import source_expression as source_expression
+from .shifts_csv import read_shifts as read_shifts
+from .shifts_csv import write_shifts as write_shifts
 from .stack import Stack as Stack
 from .stack import guess_axes as guess_axes
+from .tiff_writer import write_edge_weights as write_edge_weights
+from .tiff_writer import write_image as write_image
+from .tiff_writer import write_stack as write_stack

@@ -1,0 +1,73 @@
+"""Stacks as napari's layer data, and the reader and writer that its manifest names. Nothing imports napari."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..result import Result
+from ..series.values import Series
+from .reading import is_zarr, read_stack
+from .script import describe, source_expression
+from .stack import PICTURE_SUFFIXES, PIXEL, TIFF_SUFFIXES, VIDEO_SUFFIXES, Stack, axis_name
+from .tiff_writer import write_stack
+from .units import unit_symbol
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def layer_data(stack: Stack) -> list[LayerData]:
+    """One Image layer, for a stack that was read from a file or for a sample."""
+    shown = slice(len(stack.axes) - stack.rgb)  # napari does not count the colour axis
+    state = {
+        "name": stack.name,
+        "rgb": stack.rgb,
+        "multiscale": False,
+        "axis_labels": stack.axes[shown],
+        "scale": stack.scale[shown],
+        "translate": stack.translate[shown],
+        "units": stack.units[shown],
+        "metadata": {"subpixel_source": source_expression(stack), "channel_names": stack.channel_names},
+    }
+    return [(stack.data, state, "image")]
+
+
+def stack_from_layer(data: Any, state: dict[str, Any]) -> Stack:
+    """The stack of an Image layer, from the first two parts of `layer.as_layer_data_tuple()`."""
+    data = data[0] if state["multiscale"] else data
+    axes = [axis_name(label) for label in state["axis_labels"]]
+    if not {"y", "x"} <= set(axes):
+        rows, columns = [axis for axis, name in enumerate(axes) if name != "channel"][-2:]
+        axes[rows], axes[columns] = "y", "x"
+    colour = int(state["rgb"])
+    names = tuple(state["metadata"].get("channel_names", ()))
+    return Stack(
+        data,
+        (*axes, *["colour"] * colour),
+        (*map(float, state["scale"]), *[1.0] * colour),
+        (*map(unit_symbol, state["units"]), *[PIXEL] * colour),
+        state["name"],
+        (*map(float, state["translate"]), *[0.0] * colour),
+        names if "channel" in axes and len(names) == data.shape[axes.index("channel")] else (),
+    )
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    """The reader for one file or folder, or None if it is not ours."""
+    if not isinstance(path, str):
+        return None
+    place = Path(path)
+    if place.is_dir():
+        ours = is_zarr(place) or any(
+            p.suffix.lower() in TIFF_SUFFIXES + PICTURE_SUFFIXES for p in place.iterdir()
+        )
+    else:
+        ours = place.is_file() and place.suffix.lower() in (*TIFF_SUFFIXES, *VIDEO_SUFFIXES, ".gif")
+    return (lambda path: layer_data(read_stack(path))) if ours else None
+
+
+def write_layer(path: str, data: Any, state: dict[str, Any]) -> list[str]:
+    """Save an Image layer as OME-TIFF. napari's dialog has already asked about replacing a file."""
+    found = state["metadata"].get("subpixel")
+    description = describe(found) if isinstance(found, Result | Series) else ""
+    write_stack(path, stack_from_layer(data, state), description=description, overwrite=True)
+    return [path]

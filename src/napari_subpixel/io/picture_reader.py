@@ -1,0 +1,86 @@
+"""Single pictures, animated GIFs, and folders with one picture per frame."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import imageio.v3 as imageio
+import numpy as np
+from natsort import natsorted, ns
+
+from ..arrays import Array
+from .lazy import Index, LazyArray
+from .stack import PICTURE_SUFFIXES, PIXEL, TIFF_SUFFIXES, Stack
+from .tiff_reader import read_tiff, spans_files
+
+
+def read_picture(path: Path) -> Stack:
+    suffix = path.suffix.lower()
+    if suffix in TIFF_SUFFIXES:
+        return read_tiff(path)
+    if suffix == ".gif":
+        frames = imageio.imread(path, plugin="pillow", index=..., mode="RGB")
+        if (frames == frames[..., :1]).all():  # a GIF has no way to say that it is grey
+            return Stack.plain(frames[..., 0].copy(), ("time", "y", "x"))
+        return Stack.plain(frames, ("time", "y", "x", "colour"))
+    if suffix == ".png":  # Pillow would cut 16-bit colour to 8 bits
+        pixels = imagecodecs.png_decode(path.read_bytes())
+    else:
+        pixels = imageio.imread(path, plugin="pillow", index=0, rotate=True)
+    if pixels.shape[2:] == (2,):  # grey and opacity
+        pixels = pixels[..., 0]
+    return Stack.plain(pixels, ("y", "x", "colour")[: pixels.ndim])
+
+
+def read_folder(folder: Path) -> Stack:
+    """The pictures in natural order, in which frame2 comes before frame10."""
+    pictures = (
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in TIFF_SUFFIXES + PICTURE_SUFFIXES and not path.name.startswith(".")
+    )
+    paths = natsorted(pictures, key=lambda path: path.stem, alg=ns.IGNORECASE)
+    if not paths:
+        raise ValueError("it holds no TIFF, PNG, JPEG or BMP pictures")
+    kinds = {path.suffix.lower().replace("tiff", "tif").replace("jpeg", "jpg") for path in paths}
+    if len(kinds) > 1:
+        raise ValueError(
+            f"it mixes {' and '.join(sorted(kinds))} pictures, so the frames need their own folder"
+        )
+    first = read_picture(paths[0])
+    if len(paths) == 1 or (kinds == {".tif"} and spans_files(paths[0])):
+        return first
+    shape, dtype = first.data.shape, first.data.dtype
+    data = LazyArray((len(paths), *shape), dtype, 1, _Files(paths, shape, dtype), (1, *shape))
+    # Files that are stacks themselves may be time points or whole recordings: nothing says which.
+    flat = set(first.axes) <= {"y", "x", "colour", "channel"}
+    inner = tuple("page" if name == "frame" else name for name in first.axes)
+    return replace(
+        first,
+        data=data.loaded_if_small(),
+        axes=("frame" if flat else "file", *inner),
+        scale=(1.0, *first.scale),
+        units=(PIXEL, *first.units),
+        translate=(0.0, *first.translate),
+    )
+
+
+@dataclass(frozen=True)
+class _Files:
+    paths: list[Path]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __call__(self, index: Index, key: tuple[Any, ...]) -> Array:
+        path = self.paths[index[0]]
+        try:
+            pixels = read_picture(path).data
+        except Exception as error:  # each decoder has errors of its own
+            raise ValueError(f"{path.name} is damaged or cut short, so move it away ({error})") from error
+        if (pixels.shape, pixels.dtype) != (self.shape, self.dtype):
+            raise ValueError(
+                f"{path.name} is {pixels.shape} {pixels.dtype}, but {self.paths[0].name} is {self.shape} "
+                f"{self.dtype}, so the frames need their own folder"
+            )
+        return pixels[key]

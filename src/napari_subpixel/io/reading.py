@@ -1,0 +1,89 @@
+"""Which reader opens which path. Each is imported only when it is needed, to keep start-up short."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Array
+from .stack import PICTURE_SUFFIXES, TIFF_SUFFIXES, VIDEO_SUFFIXES, Stack, guess_axes
+
+PathLike = str | os.PathLike[str]
+
+
+def read_stack(path: PathLike) -> Stack:
+    """Open a TIFF, a GIF, a video, a Zarr store, a picture, or a folder of pictures.
+
+    Large files, videos and Zarr stores are read only where they are indexed. Whatever cannot be opened
+    raises a ValueError with one sentence.
+    """
+    path = Path(path).expanduser().resolve()
+    if not path.exists():
+        raise ValueError(f"There is no file or folder {path}.")
+    read = _reader(path)
+    try:
+        stack = read(path)
+    except Exception as error:  # each decoder has errors of its own
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split()).rstrip(".")
+        explained = type(error) is ValueError or isinstance(error, PermissionError)
+        reason = cause if explained else f"it is damaged, cut short or not what its name says ({cause})"
+        raise ValueError(f"Cannot read {path.name}: {reason}.") from error
+    return replace(stack, name=short_name(path), path=path)
+
+
+def read_frame(path: PathLike) -> Array:
+    """A dark frame, a flat frame or a PSF: (rows, columns[, channels]) float32. A stack gives its mean."""
+    stack = read_stack(path)
+    frame_axis, channel_axis = guess_axes(stack.axes)
+    pixels = np.asarray(stack.data)
+    repeats = () if frame_axis is None else (frame_axis,)
+    mean = pixels.mean(repeats, np.float64, keepdims=True).astype(np.float32)
+    return (mean if channel_axis is None else np.moveaxis(mean, channel_axis, -1)).squeeze()
+
+
+def read_mask(path: PathLike) -> Array:
+    """True where the picture or stack is not black."""
+    stack = read_stack(path)
+    pixels = np.asarray(stack.data)
+    return pixels[..., :3].any(axis=-1) if stack.rgb else pixels != 0
+
+
+def short_name(path: Path) -> str:
+    """The name without its endings: "cells" for cells.ome.tif."""
+    if path.is_dir() and path.suffix.lower() != ".zarr":
+        return path.name
+    stem = Path(path.stem)
+    return stem.stem if stem.suffix.lower() == ".ome" else stem.name
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
+def _reader(path: Path) -> Callable[[Path], Stack]:
+    suffix = path.suffix.lower()
+    if is_zarr(path):
+        from .zarr_reader import read_zarr
+
+        return read_zarr
+    if path.is_dir() or suffix in (*PICTURE_SUFFIXES, ".gif"):
+        from .picture_reader import read_folder, read_picture
+
+        return read_folder if path.is_dir() else read_picture
+    if suffix in TIFF_SUFFIXES:
+        from .tiff_reader import read_tiff
+
+        return read_tiff
+    if suffix in VIDEO_SUFFIXES:
+        if find_spec("av") is None:
+            raise ValueError(f"Cannot read {path.name}: video needs PyAV. Run: pip install av")
+        from .video_reader import read_video
+
+        return read_video
+    raise ValueError(
+        f"Cannot read {path.name}: it is not a TIFF, GIF, video, Zarr store or folder of pictures. "
+        "Save it as OME-TIFF, for example with Fiji."
+    )

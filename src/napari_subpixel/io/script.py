@@ -1,0 +1,113 @@
+"""A run in words: the script that repeats it, and the description that its files carry."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from ..calibration import Calibration
+from ..series.values import Series
+from .placement import Found
+from .stack import Stack
+
+LONGEST_ARRAY = 4000
+"""The most numbers that are spelled out: enough for shifts and a PSF, but not for a frame."""
+
+PLACES = ("out", "threads", "scheduler")
+"""The settings that say where a run happens, and leave its result alone."""
+
+
+def source_expression(stack: Stack) -> str:
+    """Python that gives the pixels of a stack that was read from a file, or of a bundled sample."""
+    if stack.path is None:
+        return f"sp.samples.load_sample({stack.name!r}).data"
+    return f"sp.io.read_stack({str(stack.path)!r}).data"
+
+
+def python_script(found: Found, source: str, *, arrays: Mapping[str, str] | None = None) -> str:
+    """A script that repeats a run, and leaves its outcome in `result`.
+
+    `source` is Python for the stack. `arrays` has Python for other arguments that are too large to spell
+    out: "mask", "dark", "flat", "psf" (its kernel), "calibration" and "siblings". For any that it lacks,
+    the script turns to `previous`, which must then be `found`.
+    """
+    given = dict(arrays or {})
+    arguments = {
+        name: _argument(name, value, given)
+        for name, value in _arguments(found, changed_only=True).items()
+        if name not in PLACES
+    }
+    if isinstance(found, Series) and found.siblings:
+        arguments["siblings"] = given.get("siblings", "siblings")
+    many = isinstance(found, Series) and (found.layout.kept or found.siblings)
+    call = "".join(f"    {name}={text},\n" for name, text in arguments.items())
+    lines = ["import numpy as np"] if "np." in call + source else []
+    lines += ["import napari_subpixel as sp", ""]
+    if "previous." in call:
+        lines.append("# `previous` is the earlier result, which holds the arrays that were passed to it.")
+    lines.append(f"stack = {source}")
+    lines.append(f"result = sp.{'reconstruct_series' if many else 'reconstruct'}(\n    stack,\n{call})\n")
+    return "\n".join(lines)
+
+
+def describe(found: Found) -> str:
+    """Every setting, one to a line, and then the notes."""
+    lines = [
+        f"{name} = {_literal(value) or '(given, but too large to record)'}"
+        for name, value in _arguments(found, changed_only=False).items()
+        if name not in PLACES
+    ]
+    return "\n".join([*lines, *found.notes])
+
+
+def _arguments(found: Found, changed_only: bool) -> dict[str, Any]:
+    arguments = {"factor": found.settings.factor} | _fields(found.settings, changed_only)
+    if isinstance(found, Series):
+        looping = {"shared_motion": found.shared_motion, "sliding": found.sliding}
+        if found.layout.kept or found.siblings:
+            arguments |= {name: value for name, value in looping.items() if value or not changed_only}
+    return arguments
+
+
+def _argument(name: str, value: Any, given: dict[str, str]) -> str:
+    if name == "psf" and name in given:
+        return f"sp.MeasuredPSF({given[name]}, oversampling={int(value.oversampling)})"
+    return given.get(name) or _literal(value) or f"previous.settings.{name}"
+
+
+def _fields(value: Any, changed_only: bool) -> dict[str, Any]:
+    pairs = ((field, getattr(value, field.name)) for field in fields(value))
+    return {
+        field.name: held
+        for field, held in pairs
+        if not changed_only or field.default is MISSING or _literal(held) != _literal(field.default)
+    }
+
+
+def _literal(value: Any) -> str | None:
+    """Python that rebuilds the value exactly, or None where it is too large."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    if value is None or isinstance(value, str | int | float | range):
+        return repr(value)
+    if isinstance(value, slice):
+        return _joined("slice({})", [_literal(part) for part in (value.start, value.stop, value.step)])
+    if isinstance(value, list | tuple):
+        form = "[{}]" if isinstance(value, list) else "({},)" if len(value) == 1 else "({})"
+        return _joined(form, [_literal(part) for part in value])
+    if type(value) is np.ndarray and value.size <= LONGEST_ARRAY:
+        return f"np.array({_literal(value.tolist())}, {value.dtype.name!r})"
+    if is_dataclass(value) and not isinstance(value, Calibration) and not hasattr(value, "shape"):
+        parts = {name: _literal(held) for name, held in _fields(value, changed_only=True).items()}
+        return _joined(
+            f"sp.{type(value).__name__}({{}})", [text and f"{n}={text}" for n, text in parts.items()]
+        )
+    return None
+
+
+def _joined(form: str, parts: list[str | None]) -> str | None:
+    return None if None in parts else form.format(", ".join(map(str, parts)))

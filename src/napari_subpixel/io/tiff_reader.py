@@ -1,0 +1,189 @@
+"""TIFF files, with the axes and the pixel size that ImageJ, OME and others record."""
+
+import json
+import struct
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from ..arrays import Array
+from .lazy import SMALL_BYTES, Index, LazyArray
+from .stack import MICROMETRE, PIXEL, Stack, axis_name
+from .units import unit_symbol
+
+Steps = dict[str, tuple[float, str]]
+"""The step and its unit, by tifffile's letter for the axis."""
+
+
+def read_tiff(path: Path) -> Stack:
+    """The file's largest image. Others of the same shape join it along a new first axis."""
+    with tifffile.TiffFile(path) as tiff:
+        _check_complete(tiff)
+        largest = max(tiff.series, key=lambda series: series.size)
+        numbers = [
+            number
+            for number, series in enumerate(tiff.series)
+            if (series.shape, series.dtype) == (largest.shape, largest.dtype)
+        ]
+        letters = largest.axes
+        if letters == "SYX" and largest.kind == "shaped":  # how tifffile saves three or four grey frames
+            letters = "QYX"
+        if len(numbers) > 1:
+            letters = ("Q" if letters.startswith("Y") else "R") + letters
+        data = _pixels(tiff, numbers, path)
+        image = _ome_image(tiff, numbers[0])
+        steps = _tag_steps(tiff, largest.keyframe) | _ome_steps(image)
+        recorded = {} if image is None else _annotations(tiff)
+    axes = tuple(_name(letters, axis, data.shape[axis]) for axis in range(len(letters)))
+    scale, units = zip(*(steps.get(letter, (1.0, PIXEL)) for letter in letters), strict=True)
+    origins = json.loads(recorded.get("subpixel origin", "{}"))
+    names = [] if image is None else [channel.get("Name", "") for channel in image.iterfind(".//{*}Channel")]
+    return Stack(
+        data,
+        axes,
+        scale,
+        units,
+        path.name,
+        tuple(origins.get(letter, 0.0) for letter in letters),
+        tuple(names) if "C" in letters and all(names) else (),
+    )
+
+
+def spans_files(path: Path) -> bool:
+    """Whether the file's metadata joins it to its neighbours, as in a multi-file OME-TIFF."""
+    with tifffile.TiffFile(path) as tiff:
+        return any(series.is_multifile for series in tiff.series)
+
+
+def _check_complete(tiff: tifffile.TiffFile) -> None:
+    """tifffile only logs that a file ends early, and goes on with the pages that it found."""
+    file, form = tiff.filehandle, tiff.tiff
+    if len(tiff.pages):
+        file.seek(tiff.pages.next_page_offset or 0)
+        (following,) = struct.unpack(form.offsetformat, file.read(form.offsetsize))
+        last = tiff.pages[-1]
+        end = max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=True)), default=file.size + 1)
+        promised = (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages)
+        if not following and end <= file.size and not (promised and tiff.series[0].kind == "generic"):
+            return
+    raise ValueError("it ends before its last frame")
+
+
+def _name(letters: str, axis: int, size: int) -> str:
+    letter = letters[axis]
+    if letter == "S":
+        return "colour" if axis == len(letters) - 1 and size in (3, 4) else "channel"
+    if letter in "QI":
+        return "frame" if letters.count("Q") + letters.count("I") == 1 else f"axis {axis}"
+    return "position" if letter == "R" else axis_name(tifffile.TIFF.AXES_NAMES[letter])
+
+
+def _pixels(tiff: tifffile.TiffFile, numbers: list[int], path: Path) -> Array | LazyArray:
+    images = [tiff.series[number] for number in numbers]
+    first, page = images[0], images[0].keyframe
+    shape = first.shape if len(images) == 1 else (len(images), *first.shape)
+    if first.nbytes * len(images) <= SMALL_BYTES:
+        return np.stack([image.asarray() for image in images]).reshape(shape)
+    leading = len(shape) - len(page.shape)
+    if page.is_final and shape[leading:] == page.shape and not first.transform:
+        places = [place for image in images for place in _places(image)]
+        stored = first.dtype.newbyteorder(tiff.byteorder)
+        return LazyArray(shape, first.dtype, leading, _RawPlanes(places, shape, stored))
+    chunk = page.chunks if page.is_tiled and len(page.chunks) == len(page.shape) else shape[leading:]
+    planes = _EncodedPlanes(path, numbers, "strile" if page.is_tiled else "page")
+    return LazyArray(shape, first.dtype, leading, planes, (1,) * leading + chunk)
+
+
+def _places(image: tifffile.TiffPageSeries) -> list[tuple[str, int] | None]:
+    """The file and the offset of each uncompressed page. None for one that was never recorded."""
+    if image.dataoffset is not None:  # ImageJ lists only the first page of a file beyond 4 GB
+        file, page = image.keyframe.parent.filehandle.path, image.keyframe
+        return [(file, image.dataoffset + start) for start in range(0, image.nbytes, page.nbytes)]
+    return [None if page is None else (page.parent.filehandle.path, page.dataoffsets[0]) for page in image]
+
+
+@dataclass(frozen=True)
+class _RawPlanes:
+    """Maps one plane for the length of one read, so that what was read does not stay resident."""
+
+    places: list[tuple[str, int] | None]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __call__(self, index: Index, key: tuple[Any, ...]) -> Array:
+        place = self.places[np.ravel_multi_index(index, self.shape[: len(index)]) if index else 0]
+        if place is None:
+            return np.zeros((), self.dtype)
+        return np.memmap(place[0], self.dtype, "r", place[1], self.shape[len(index) :])[key]
+
+
+@dataclass(frozen=True)
+class _EncodedPlanes:
+    """Decodes pages or tiles through tifffile's Zarr store, which each process opens for itself."""
+
+    path: Path
+    numbers: list[int]
+    chunk_mode: str
+
+    @cached_property
+    def _images(self) -> list[Any]:
+        import zarr
+
+        with tifffile.TiffFile(self.path) as tiff:  # a store reopens the file when it reads
+            stores = [tiff.series[n].aszarr(level=0, chunkmode=self.chunk_mode) for n in self.numbers]
+            for number in self.numbers:
+                list(tiff.series[number])  # pages are listed on first use, which needs the open file
+        return [zarr.open_array(store, mode="r") for store in stores]
+
+    def __call__(self, index: Index, key: tuple[Any, ...]) -> Array:
+        image, *within = index if len(self.numbers) > 1 else (0, *index)
+        return self._images[image][*within, *key]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.numbers, self.chunk_mode)
+
+
+def _tag_steps(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Steps:
+    imagej = tiff.imagej_metadata or {}
+    unit = imagej.get("unit")
+    steps: Steps = {}
+    for letter, density in zip("XY", page.resolution, strict=True):
+        if density > 0 and unit:
+            steps[letter] = 1 / density, unit_symbol(imagej.get(f"{letter.lower()}unit", unit))
+        # Dots per inch are a printer's setting, which most programs fill in with 72.
+        elif density > 0 and page.resolutionunit > tifffile.RESUNIT.INCH:
+            per_micrometre = page.get_resolution(tifffile.RESUNIT.MICROMETER)["XY".index(letter)]
+            steps[letter] = 1 / per_micrometre, MICROMETRE
+    if unit:  # ImageJ leaves out a spacing of 1
+        steps["Z"] = abs(float(imagej.get("spacing", 1))) or 1.0, unit_symbol(imagej.get("zunit", unit))
+    if imagej.get("finterval"):
+        steps["T"] = float(imagej["finterval"]), unit_symbol(imagej.get("tunit", "s"))
+    return steps
+
+
+def _ome_image(tiff: tifffile.TiffFile, number: int) -> ElementTree.Element | None:
+    images = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image") if tiff.ome_metadata else []
+    return images[number] if number < len(images) else None
+
+
+def _ome_steps(image: ElementTree.Element | None) -> Steps:
+    found = None if image is None else image.find("{*}Pixels")
+    pixels = {} if found is None else found.attrib
+    fields = {letter: (f"PhysicalSize{letter}", MICROMETRE) for letter in "XYZ"} | {
+        "T": ("TimeIncrement", "s")
+    }
+    return {
+        letter: (float(pixels[field]), unit_symbol(pixels.get(f"{field}Unit", default)))
+        for letter, (field, default) in fields.items()
+        if float(pixels.get(field, 0)) > 0
+    }
+
+
+def _annotations(tiff: tifffile.TiffFile) -> dict[str, str]:
+    entries = ElementTree.fromstring(tiff.ome_metadata or "").iterfind(".//{*}MapAnnotation//{*}M")
+    return {entry.get("K", ""): entry.text or "" for entry in entries}

@@ -1,0 +1,122 @@
+"""OME-TIFF files that keep the pixel size, and say how they were made."""
+
+import json
+import math
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import DTypeLike
+
+from ..arrays import Array
+from .atomic import atomic
+from .placement import Found, edge_stack, image_stack
+from .reading import PathLike
+from .script import describe
+from .stack import MICROMETRE, PIXEL, Stack
+from .units import LENGTHS, TIMES
+
+
+def write_image(
+    path: PathLike,
+    found: Found,
+    source: Stack | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Save a result's image with its settings, and with the axes and pixel size that follow from `source`.
+
+    The pixels stay float32, unless `dtype` names an integer type: then they are rounded and clipped.
+    """
+    write_stack(
+        path, image_stack(found, source), description=describe(found), dtype=dtype, overwrite=overwrite
+    )
+
+
+def write_edge_weights(
+    path: PathLike, found: Found, source: Stack | None = None, *, overwrite: bool = False
+) -> None:
+    """Save the four maps a^k as named channels."""
+    write_stack(path, edge_stack(found, source), description=describe(found), overwrite=overwrite)
+
+
+def write_stack(
+    path: PathLike,
+    stack: Stack,
+    *,
+    description: str = "",
+    dtype: DTypeLike | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Save any stack, one plane at a time. Channels that come last move in front of the rows."""
+    stored = np.dtype(dtype or stack.data.dtype).newbyteorder("=")
+    picture = [stack.axes.index(name) for name in ("y", "x", "colour")[: 2 + stack.rgb]]
+    leading = [axis for axis in range(len(stack.axes)) if axis not in picture]
+    letters = _letters([stack.axes[axis] for axis in leading]) + "YXS"[: len(picture)]
+    axis_of = dict(zip(letters, leading + picture, strict=True))
+    shape = tuple(stack.data.shape[axis] for axis in leading + picture)
+    options: dict[str, Any] = {}
+    if stack.units[picture[0]] == stack.units[picture[1]] == MICROMETRE:  # for readers that ignore OME
+        options["resolution"] = [1e4 / abs(stack.scale[axis_of[letter]]) for letter in "XY"]
+        options["resolutionunit"] = "CENTIMETER"
+    large = math.prod(shape) * stored.itemsize > 2**31
+    with atomic(path, overwrite) as draft, tifffile.TiffWriter(draft, bigtiff=large, ome=True) as tiff:
+        tiff.write(
+            (converted(plane, stored) for plane in _planes(stack.data, leading)),
+            shape=shape,
+            dtype=stored,
+            photometric="rgb" if stack.rgb else "minisblack",
+            metadata={"axes": letters, **_metadata(stack, axis_of, description)},
+            **options,
+        )
+
+
+def converted(pixels: Array, dtype: np.dtype) -> Array:
+    """Integers are rounded and clipped, so that ringing beyond the type's range never wraps around."""
+    if dtype.kind in "iu" and pixels.dtype != dtype:
+        limits = np.iinfo(dtype)
+        pixels = np.nan_to_num(np.rint(pixels, dtype=float)).clip(limits.min, limits.max)
+    return np.ascontiguousarray(pixels, dtype)
+
+
+def _planes(data: Any, leading: list[int]) -> Iterator[Array]:
+    for index in np.ndindex(*(data.shape[axis] for axis in leading)):
+        chosen = dict(zip(leading, index, strict=True))
+        yield np.asarray(data[tuple(chosen.get(axis, slice(None)) for axis in range(len(data.shape)))])
+
+
+def _letters(names: list[str]) -> str:
+    """OME has T, Z and C. Axes of no known kind take a free one, and then its extensions."""
+    known = {"time": "T", "z": "Z", "channel": "C", "position": "R"}
+    if "time" not in names:
+        known["frame"] = "T"
+    letters = [known.pop(name, "") for name in names]
+    free = (letter for letter in "ZTQEPAH" if letter not in letters)
+    return "".join([letter or next(free) for letter in letters])
+
+
+def _metadata(stack: Stack, axis_of: dict[str, int], description: str) -> dict[str, Any]:
+    origin = {letter: float(stack.translate[axis]) for letter, axis in axis_of.items()}
+    metadata: dict[str, Any] = {
+        "Creator": f"napari-subpixel {version('napari-subpixel')}",
+        "Name": _printable(stack.name),
+        "Description": _printable(description),
+        # OME's own positions are those of the stage, which say nothing of a pixel's centre.
+        "MapAnnotation": {"subpixel origin": json.dumps(origin)},
+    }
+    if stack.channel_names and "C" in axis_of:
+        metadata["Channel"] = {"Name": [_printable(name) for name in stack.channel_names]}
+    for letter in axis_of.keys() & set("XYZT"):
+        step, unit = abs(float(stack.scale[axis_of[letter]])), stack.units[axis_of[letter]]
+        field = "TimeIncrement" if letter == "T" else f"PhysicalSize{letter}"
+        if unit in (TIMES if letter == "T" else LENGTHS) or (letter != "T" and unit == PIXEL and step != 1):
+            metadata |= {field: step, f"{field}Unit": unit}
+    return metadata
+
+
+def _printable(text: str) -> str:
+    """XML cannot hold control characters, even escaped."""
+    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)

@@ -1,0 +1,79 @@
+"""OME-Zarr images, at their finest level, and plain Zarr arrays."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from ..arrays import Array
+from .lazy import Index, LazyArray
+from .stack import PIXEL, Stack, axis_name
+from .units import unit_symbol
+
+
+def read_zarr(path: Path) -> Stack:
+    node: Any = zarr.open(path, mode="r")
+    while isinstance(node, zarr.Group):
+        attributes: Any = node.attrs.asdict()
+        ome = attributes.get("ome", attributes)  # version 0.5 moved the metadata under "ome"
+        if "multiscales" in ome:
+            return _ome_image(node, ome)
+        if "subpixel" in attributes:
+            raise ValueError("it is an unfinished result, which the same command will complete")
+        members = sorted(name for name in node if name != "OME")
+        if len(members) != 1:
+            raise ValueError(
+                f"it holds {len(members)} images, so add one to the path: {', '.join(members[:8])}"
+            )
+        node = node[members[0]]
+    labels = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
+    axes = [axis_name(label) for label in labels] if labels and all(labels) else _usual_axes(node.shape)
+    return Stack.plain(node, axes)
+
+
+def _usual_axes(shape: tuple[int, ...]) -> list[str]:
+    picture = ["y", "x", "colour"] if len(shape) > 2 and shape[-1] in (3, 4) else ["y", "x"]
+    leading = len(shape) - len(picture)
+    return (["frame"] if leading == 1 else [f"axis {axis}" for axis in range(leading)]) + picture
+
+
+def _ome_image(group: zarr.Group, ome: dict[str, Any]) -> Stack:
+    pyramid = ome["multiscales"][0]
+    finest = pyramid["datasets"][0]
+    array: Any = group[finest["path"]]
+    # Version 0.3 lists bare names, and earlier ones always have these five axes.
+    axes = [{"name": axis} if isinstance(axis, str) else axis for axis in pyramid.get("axes", "tczyx")]
+    scale, translate = np.ones(array.ndim), np.zeros(array.ndim)
+    for transform in finest.get("coordinateTransformations", []) + pyramid.get(
+        "coordinateTransformations", []
+    ):
+        stretch = np.array(transform.get("scale", 1.0))
+        scale, translate = scale * stretch, translate * stretch + transform.get("translation", 0.0)
+    names = [axis["type"] if axis.get("type") in ("time", "channel") else axis["name"] for axis in axes]
+    labels = tuple(channel.get("label", "") for channel in ome.get("omero", {}).get("channels", []))
+    # Many writers pad every image to five axes.
+    kept = [axis for axis, size in enumerate(array.shape) if size > 1 or axis >= array.ndim - 2]
+    if len(kept) < array.ndim:
+        shape, chunks = (tuple(sizes[axis] for axis in kept) for sizes in (array.shape, array.chunks))
+        array = LazyArray(shape, array.dtype, len(kept) - 2, _Squeezed(array, kept), chunks)
+    return Stack(
+        array,
+        tuple(axis_name(names[axis]) for axis in kept),
+        tuple(scale[kept].tolist()),
+        tuple(unit_symbol(axes[axis].get("unit", PIXEL)) for axis in kept),
+        "",
+        tuple(translate[kept].tolist()),
+        labels if all(labels) and len(labels) > 1 else (),
+    )
+
+
+@dataclass(frozen=True)
+class _Squeezed:
+    array: Any
+    kept: list[int]
+
+    def __call__(self, index: Index, key: tuple[Any, ...]) -> Array:
+        parts = dict(zip(self.kept, index + key, strict=True))
+        return self.array[tuple(parts.get(axis, 0) for axis in range(self.array.ndim))]
