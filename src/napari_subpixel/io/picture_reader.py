@@ -11,7 +11,7 @@ from natsort import natsorted, ns
 
 from ..arrays import Array
 from .lazy import Index, LazyArray
-from .stack import PICTURE_SUFFIXES, PIXEL, TIFF_SUFFIXES, Stack
+from .stack import PICTURE_SUFFIXES, PIXEL, TIFF_SUFFIXES, Stack, Unreadable
 from .tiff_reader import read_tiff, spans_files
 
 
@@ -42,10 +42,10 @@ def read_folder(folder: Path) -> Stack:
     )
     paths = natsorted(pictures, key=lambda path: path.stem, alg=ns.IGNORECASE)
     if not paths:
-        raise ValueError("it holds no TIFF, PNG, JPEG or BMP pictures")
+        raise Unreadable("it holds no TIFF, PNG, JPEG or BMP pictures")
     kinds = {path.suffix.lower().replace("tiff", "tif").replace("jpeg", "jpg") for path in paths}
     if len(kinds) > 1:
-        raise ValueError(
+        raise Unreadable(
             f"it mixes {' and '.join(sorted(kinds))} pictures, so the frames need their own folder"
         )
     first = read_picture(paths[0])
@@ -77,9 +77,9 @@ class _Files:
         try:
             pixels = read_picture(path).data
         except Exception as error:  # each decoder has errors of its own
-            raise ValueError(f"{path.name} is damaged or cut short, so move it away ({error})") from error
+            raise Unreadable(f"{path.name} is damaged or cut short, so move it away ({error})") from error
         if (pixels.shape, pixels.dtype) != (self.shape, self.dtype):
-            raise ValueError(
+            raise Unreadable(
                 f"{path.name} is {pixels.shape} {pixels.dtype}, but {self.paths[0].name} is {self.shape} "
                 f"{self.dtype}, so the frames need their own folder"
             )

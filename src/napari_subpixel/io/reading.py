@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import Array
-from .stack import PICTURE_SUFFIXES, TIFF_SUFFIXES, VIDEO_SUFFIXES, Stack, guess_axes
+from .stack import PICTURE_SUFFIXES, TIFF_SUFFIXES, VIDEO_SUFFIXES, Stack, Unreadable, guess_axes
 
 PathLike = str | os.PathLike[str]
 
@@ -28,7 +28,7 @@ def read_stack(path: PathLike) -> Stack:
         stack = read(path)
     except Exception as error:  # each decoder has errors of its own
         cause = getattr(error, "strerror", None) or " ".join(str(error).split()).rstrip(".")
-        explained = type(error) is ValueError or isinstance(error, PermissionError)
+        explained = isinstance(error, Unreadable | PermissionError)
         reason = cause if explained else f"it is damaged, cut short or not what its name says ({cause})"
         raise ValueError(f"Cannot read {path.name}: {reason}.") from error
     return replace(stack, name=short_name(path), path=path)

@@ -24,6 +24,10 @@ _SPELLINGS = {
 }
 
 
+class Unreadable(ValueError):
+    """A reader's own reason, which completes "Cannot read NAME: ..."."""
+
+
 @dataclass(frozen=True, eq=False)
 class Stack:
     """An array, with one entry for each of its axes in `axes`, `scale`, `units` and `translate`."""

@@ -13,7 +13,7 @@ import tifffile
 
 from ..arrays import Array
 from .lazy import SMALL_BYTES, Index, LazyArray
-from .stack import MICROMETRE, PIXEL, Stack, axis_name
+from .stack import MICROMETRE, PIXEL, Stack, Unreadable, axis_name
 from .units import unit_symbol
 
 Steps = dict[str, tuple[float, str]]
@@ -23,7 +23,8 @@ Steps = dict[str, tuple[float, str]]
 def read_tiff(path: Path) -> Stack:
     """The file's largest image. Others of the same shape join it along a new first axis."""
     with tifffile.TiffFile(path) as tiff:
-        _check_complete(tiff)
+        if _cut_short(tiff):
+            raise Unreadable("it ends before its last frame")
         largest = max(tiff.series, key=lambda series: series.size)
         numbers = [
             number
@@ -60,18 +61,27 @@ def spans_files(path: Path) -> bool:
         return any(series.is_multifile for series in tiff.series)
 
 
-def _check_complete(tiff: tifffile.TiffFile) -> None:
-    """tifffile only logs that a file ends early, and goes on with the pages that it found."""
-    file, form = tiff.filehandle, tiff.tiff
-    if len(tiff.pages):
-        file.seek(tiff.pages.next_page_offset or 0)
-        (following,) = struct.unpack(form.offsetformat, file.read(form.offsetsize))
-        last = tiff.pages[-1]
-        end = max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=True)), default=file.size + 1)
-        promised = (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages)
-        if not following and end <= file.size and not (promised and tiff.series[0].kind == "generic"):
-            return
-    raise ValueError("it ends before its last frame")
+def _cut_short(tiff: tifffile.TiffFile) -> bool:
+    """tifffile only logs that a file ends early, and goes on with the pages and tags that it found."""
+    if not len(tiff.pages):
+        return True
+
+    def number_at(offset: int, form: str) -> int:
+        tiff.filehandle.seek(offset)
+        return struct.unpack(form, tiff.filehandle.read(struct.calcsize(form)))[0]
+
+    first, last = tiff.pages.first, tiff.pages[-1]
+    ends = [start + size for start, size in zip(last.dataoffsets, last.databytecounts, strict=False)]
+    return (
+        number_at(tiff.pages.next_page_offset or 0, tiff.tiff.offsetformat) != 0
+        or not 0 < max(ends, default=0) <= tiff.filehandle.size
+        # OME's description comes last in the file, and a large ImageJ file lists only its first page.
+        or (not first.description and number_at(first.offset, tiff.tiff.tagnoformat) > len(first.tags))
+        or (
+            (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages)
+            and tiff.series[0].kind == "generic"
+        )
+    )
 
 
 def _name(letters: str, axis: int, size: int) -> str:

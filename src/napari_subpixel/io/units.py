@@ -23,6 +23,7 @@ TIMES = {
     "h": ("hour", "hr"),
     "d": ("day",),
 }
+NANOMETRES = {"nm": 1.0, MICROMETRE: 1e3, "mm": 1e6, "cm": 1e7}
 UNITS = LENGTHS | TIMES
 _SYMBOLS = {word.casefold(): symbol for symbol, words in UNITS.items() for word in (symbol, *words)}
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from ..arrays import Array
 from .lazy import Index, LazyArray
-from .stack import Stack
+from .stack import Stack, Unreadable
 
 
 def read_video(path: Path) -> Stack:
     with path.open("rb") as file, av.open(file, "r") as container:
         if not container.streams.video:
-            raise ValueError("it has no video track")
+            raise Unreadable("it has no video track")
         rate = container.streams.video[0].average_rate
         count, stamps, keyframes = _list_frames(container)
     decoder = _Decoder(path, stamps, keyframes)
@@ -52,7 +52,7 @@ def _list_frames(container: Any) -> tuple[int, list[int], list[int]]:
     else:
         short = end < (container.duration or 0) / av.time_base - max(2 * period, 0.2)
     if damaged or short or not shown:
-        raise ValueError("it ends before its last frame")
+        raise Unreadable("it ends before its last frame")
     stamps = {stamp for stamp, _ in shown}
     # AVI stores frames in the order of decoding and has no stamps, so FFmpeg guesses them.
     guessed = container.format.name == "avi" and stream.codec_context.has_b_frames

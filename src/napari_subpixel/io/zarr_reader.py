@@ -9,7 +9,7 @@ import zarr
 
 from ..arrays import Array
 from .lazy import Index, LazyArray
-from .stack import PIXEL, Stack, axis_name
+from .stack import PIXEL, Stack, Unreadable, axis_name
 from .units import unit_symbol
 
 
@@ -21,10 +21,10 @@ def read_zarr(path: Path) -> Stack:
         if "multiscales" in ome:
             return _ome_image(node, ome)
         if "subpixel" in attributes:
-            raise ValueError("it is an unfinished result, which the same command will complete")
+            raise Unreadable("it is an unfinished result, which the same command will complete")
         members = sorted(name for name in node if name != "OME")
         if len(members) != 1:
-            raise ValueError(
+            raise Unreadable(
                 f"it holds {len(members)} images, so add one to the path: {', '.join(members[:8])}"
             )
         node = node[members[0]]
