@@ -1,3 +1,4 @@
+from . import assess as assess
 from . import io as io
 from . import samples as samples
 from .calibration import Calibration as Calibration
@@ -11,5 +12,8 @@ from .model.psf import GaussianPSF as GaussianPSF
 from .model.psf import MeasuredPSF as MeasuredPSF
 from .pipeline import reconstruct as reconstruct
 from .result import Result as Result
+from .series import Series as Series
+from .series import Sliding as Sliding
+from .series import reconstruct_series as reconstruct_series
 from .settings import Settings as Settings
 from .steps import Step as Step

@@ -1,14 +1,17 @@
 """How a series was asked for, and what it found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
 from ..arrays import Window
+from ..calibration import Calibration
 from ..result import Result
 from ..settings import Settings
 
 Index = tuple[int, ...]
+Homes = dict[int, Calibration]
+"""For each frame of a plane that could be placed, the calibration that serves it."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Sliding:
     def __post_init__(self) -> None:
         for name, least in (("length", 2), ("step", 1)):
             value = getattr(self, name)
-            if not (isinstance(value, Integral) and value >= least):
+            if not (isinstance(value, Integral) and int(value) >= least):
                 raise ValueError(
                     f"The sliding window's {name} must be a whole number of frames, at least {least}, "
                     f"got {value!r}."
@@ -73,6 +76,8 @@ class Series:
     """Sentences for the user, each once, naming the planes that it concerns."""
     siblings: tuple["Series", ...] = ()
     """One for each sibling array."""
+    calibrations: dict[Index, Homes] = field(default_factory=dict)
+    """By index along the looped axes, before `strength` is applied: what a later series can reuse."""
 
     def __repr__(self) -> str:
         return f"<Series: {' x '.join(map(str, self.image.shape))} from {len(self.results)} reconstructions>"

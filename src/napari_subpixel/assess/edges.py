@@ -1,0 +1,47 @@
+"""Ways to look at the edge weights a^k."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from .lazy import lazy_pictures
+
+LEAST_CONTRAST = np.log(4)  # between black and full brightness, so that a featureless map stays dark
+FULL_SATURATION = 0.5  # the logarithm of a ratio between opposite directions
+
+
+def edge_variance(edge_weights: Any) -> Any:
+    """`1 / a^k`: the variance that the prior allows each difference, in squared input units.
+
+    It is NaN where a method puts no prior on the differences. A dask array stays lazy.
+    """
+    weights = edge_weights if hasattr(edge_weights, "dask") else np.asarray(edge_weights, np.float32)
+    return 1 / np.where(weights > 0, weights, np.float32(np.nan))
+
+
+def edge_orientation(edge_weights: Any) -> Any:
+    """Edges coloured by orientation: from (4, ..., rows, columns) to (..., rows, columns, 3) RGB, 0 to 1.
+
+    Vertical edges are red, horizontal ones cyan, those that rise to the right yellow-green and those that
+    fall violet. Spots and corners are white, and flat areas black. A series' maps stay lazy.
+    """
+    _, *leading, rows, columns = edge_weights.shape
+    if not leading:
+        return _coloured(edge_weights)
+    return lazy_pictures(
+        lambda *index: _coloured(edge_weights[:, *index]), tuple(leading), (rows, columns, 3)
+    )
+
+
+def _coloured(edge_weights: Any) -> Array:
+    freedom = np.nan_to_num(np.log(np.asarray(edge_variance(edge_weights))))
+    # An orientation repeats after half a turn, so it is the doubled angle that points one way.
+    pointer = freedom[0] - freedom[1] + 1j * (freedom[2] - freedom[3])
+    hues = np.angle(pointer)[..., None] - np.array([0, 2, 4], np.float32) * np.float32(np.pi / 3)
+    colours = np.clip(0.5 + np.cos(hues), 0, 1)
+    saturation = np.minimum(np.abs(pointer) / FULL_SATURATION, 1)[..., None]
+    strongest = freedom.max(axis=0)
+    dark, bright = np.percentile(strongest, (25, 99.5))
+    brightness = np.clip((strongest - dark) / max(bright - dark, LEAST_CONTRAST), 0, 1)[..., None]
+    return (brightness * (1 - saturation * (1 - colours))).astype(np.float32)

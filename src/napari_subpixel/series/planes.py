@@ -1,0 +1,108 @@
+"""An n-D array as many plain stacks, one for each index along its other axes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..settings import Settings
+from ..source import take
+from .values import Index
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """An array with some axes held at one index each. It reads only what is asked of it."""
+
+    source: Any
+    held: dict[int, int]
+    """The index along each held axis."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(size for axis, size in enumerate(self.source.shape) if axis not in self.held)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.source.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> Array:
+        """Takes whole numbers and slices."""
+        free = iter(np.index_exp[key])
+        axes = range(len(self.source.shape))
+        return take(
+            self.source, tuple(self.held[a] if a in self.held else next(free, slice(None)) for a in axes)
+        )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+
+def held(source: Any, axes: tuple[int, ...], index: Index) -> Any:
+    """`source` at `index` along `axes`, with nothing read or copied."""
+    if not axes:
+        return source
+    indices = dict(zip(axes, index, strict=True))
+    if isinstance(source, np.ndarray):
+        return source[tuple(indices.get(axis, slice(None)) for axis in range(source.ndim))]
+    return Plane(source, indices)
+
+
+def looped_axes(stack: Any, settings: Settings) -> tuple[int, ...]:
+    """The axes that are not frames, channels, rows or columns. The last two others are rows and columns."""
+    count = len(getattr(stack, "shape", ()))
+    named = [axis for axis in (settings.frame_axis, settings.channel_axis) if axis is not None]
+    if count <= len(named) + 2:
+        return ()  # a plain stack, which `open_frames` judges
+    if not all(-count <= axis < count for axis in named) or len({axis % count for axis in named}) < len(
+        named
+    ):
+        raise ValueError(
+            f"frame_axis and channel_axis must be different axes of the stack's {count}, "
+            f"got {settings.frame_axis} and {settings.channel_axis}."
+        )
+    others = [axis for axis in range(count) if axis not in {axis % count for axis in named}]
+    if 0 in stack.shape:
+        raise ValueError(f"The stack is empty: its shape is {stack.shape}.")
+    if others[-1] == count - 1 and stack.shape[-1] in (3, 4):
+        raise ValueError(f"The last axis of {stack.shape} looks like colour. Give channel_axis=-1.")
+    return tuple(others[:-2])
+
+
+def plane_of(stack: Any, settings: Settings, index: Index) -> tuple[Any, Settings]:
+    """The plain stack at `index` along the looped axes, and the settings that go with it."""
+    looped = looped_axes(stack, settings)
+    if not looped:
+        return stack, settings
+    shape = tuple(stack.shape)
+    remaining = [axis for axis in range(len(shape)) if axis not in looped]
+    frame_axis, channel_axis = (
+        None if axis is None else remaining.index(axis % len(shape))
+        for axis in (settings.frame_axis, settings.channel_axis)
+    )
+    mask = settings.mask
+    mask_axes = [axis for axis in range(len(shape)) if axis != _channel_axis_lacking(mask, shape, settings)]
+    if tuple(getattr(mask, "shape", ())) == tuple(shape[axis] for axis in mask_axes):
+        mask = held(mask, tuple(map(mask_axes.index, looped)), index)
+    changes: dict[str, Any] = {
+        "frame_axis": frame_axis,
+        "channel_axis": channel_axis,
+        "mask": mask,
+        "out": None,
+    }
+    return held(stack, looped, index), replace(settings, **changes)
+
+
+def _channel_axis_lacking(mask: Any, shape: tuple[int, ...], settings: Settings) -> int | None:
+    """The stack's channel axis, if the mask is one axis short, as a Labels layer is beside a colour one."""
+    if settings.channel_axis is None or len(getattr(mask, "shape", ())) == len(shape):
+        return None
+    return settings.channel_axis % len(shape)
