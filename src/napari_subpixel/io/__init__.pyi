@@ -5,6 +5,8 @@ from .placement import image_stack as image_stack
 from .reading import read_frame as read_frame
 from .reading import read_mask as read_mask
 from .reading import read_stack as read_stack
+from .resumable import reconstruct_to_zarr as reconstruct_to_zarr
+from .resumable import zarr_reconstruction as zarr_reconstruction
 from .script import python_script as python_script
 from .script import source_expression as source_expression
 from .shifts_csv import read_shifts as read_shifts

@@ -29,14 +29,26 @@ _TYPES = {kind.__name__: kind for kind in (Calibration, Window, Motion, Sensor, 
 
 def write_calibration(path: PathLike, calibration: Calibration, *, overwrite: bool = False) -> None:
     """Save all that was estimated. The usual suffix is .npz."""
-    arrays: dict[str, Any] = {}
-    outline = {"format": FORMAT, "version": VERSION, "calibration": _encode(calibration, arrays)}
-    with atomic(path, overwrite) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, outline=json.dumps(outline), **arrays)
+    write_values(path, calibration, overwrite)
 
 
 def read_calibration(path: PathLike) -> Calibration:
     """Open what `write_calibration` saved, to pass as `calibration=`."""
+    calibration = read_values(path)
+    if not isinstance(calibration, Calibration):
+        raise ValueError(f"{path} is not a calibration of one picture. Export one.")
+    return calibration
+
+
+def write_values(path: PathLike, values: Any, overwrite: bool = False) -> None:
+    """Save calibrations and plain values, nested in tuples and dictionaries."""
+    arrays: dict[str, Any] = {}
+    outline = {"format": FORMAT, "version": VERSION, "calibration": _encode(values, arrays)}
+    with atomic(path, overwrite) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, outline=json.dumps(outline), **arrays)
+
+
+def read_values(path: PathLike) -> Any:
     path = Path(path).expanduser()
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:

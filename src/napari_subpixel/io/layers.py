@@ -1,4 +1,4 @@
-"""Stacks as napari's layer data, and the reader and writer that its manifest names. Nothing imports napari."""
+"""Stacks as napari's layer data, and the manifest's reader and writer. Nothing here imports napari."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -21,14 +21,19 @@ def layer_data(stack: Stack) -> list[LayerData]:
     state = {
         "name": stack.name,
         "rgb": stack.rgb,
-        "multiscale": False,
+        "multiscale": bool(stack.coarser),
         "axis_labels": stack.axes[shown],
         "scale": stack.scale[shown],
         "translate": stack.translate[shown],
         "units": stack.units[shown],
-        "metadata": {"subpixel_source": source_expression(stack), "channel_names": stack.channel_names},
+        "metadata": {
+            "subpixel_source": source_expression(stack),
+            # napari copies metadata to layers that it derives, which no longer hold the file's pixels.
+            "subpixel_source_id": id(stack.data),
+            "channel_names": stack.channel_names,
+        },
     }
-    return [(stack.data, state, "image")]
+    return [([stack.data, *stack.coarser] if stack.coarser else stack.data, state, "image")]
 
 
 def stack_from_layer(data: Any, state: dict[str, Any]) -> Stack:

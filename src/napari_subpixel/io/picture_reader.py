@@ -20,7 +20,7 @@ def read_picture(path: Path) -> Stack:
     if suffix in TIFF_SUFFIXES:
         return read_tiff(path)
     if suffix == ".gif":
-        frames = imageio.imread(path, plugin="pillow", index=..., mode="RGB")
+        frames = imageio.imread(path, plugin="pillow", mode="RGB")
         if (frames == frames[..., :1]).all():  # a GIF has no way to say that it is grey
             return Stack.plain(frames[..., 0].copy(), ("time", "y", "x"))
         return Stack.plain(frames, ("time", "y", "x", "colour"))

@@ -21,10 +21,13 @@ def image_stack(found: Found, source: Stack | None = None) -> Stack:
 
 def edge_stack(found: Found, source: Stack | None = None) -> Stack:
     """The edge weights, with their four directions as the channels of the first axis."""
-    image, layout = image_stack(found, source), _layout(found)
-    end = layout.kept + 2
+    return edges_of(image_stack(found, source), found.edge_weights)
+
+
+def edges_of(image: Stack, weights: Any) -> Stack:
+    end = len(weights.shape) - 1
     return Stack(
-        found.edge_weights,
+        weights,
         ("channel", *("plane" if name == "channel" else name for name in image.axes[:end])),
         (1.0, *image.scale[:end]),
         (PIXEL, *image.units[:end]),
@@ -64,6 +67,7 @@ def placed(image: Any, layout: Layout, settings: Settings, source: Stack | None)
         translate=tuple((translate + scale * starts).tolist()),
         channel_names=source.channel_names if "channel" in axes else (),
         path=None,
+        coarser=(),
     )
 
 

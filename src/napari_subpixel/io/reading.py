@@ -35,7 +35,7 @@ def read_stack(path: PathLike) -> Stack:
 
 
 def read_frame(path: PathLike) -> Array:
-    """A dark frame, a flat frame or a PSF: (rows, columns[, channels]) float32. A stack gives its mean."""
+    """A dark or flat frame: (rows, columns[, channels]) float32. A stack gives its mean."""
     stack = read_stack(path)
     frame_axis, channel_axis = guess_axes(stack.axes)
     pixels = np.asarray(stack.data)
@@ -48,7 +48,7 @@ def read_mask(path: PathLike) -> Array:
     """True where the picture or stack is not black."""
     stack = read_stack(path)
     pixels = np.asarray(stack.data)
-    return pixels[..., :3].any(axis=-1) if stack.rgb else pixels != 0
+    return (pixels[..., :3].max(axis=-1) if stack.rgb else pixels) != 0
 
 
 def short_name(path: Path) -> str:

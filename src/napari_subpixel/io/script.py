@@ -9,14 +9,12 @@ import numpy as np
 
 from ..calibration import Calibration
 from ..series.values import Series
+from ..settings import Settings
 from .placement import Found
 from .stack import Stack
 
 LONGEST_ARRAY = 4000
-"""The most numbers that are spelled out: enough for shifts and a PSF, but not for a frame."""
-
-PLACES = ("out", "threads", "scheduler")
-"""The settings that say where a run happens, and leave its result alone."""
+"""The most pixels that are spelled out: enough for a PSF. Per-frame values always are."""
 
 
 def source_expression(stack: Stack) -> str:
@@ -35,9 +33,7 @@ def python_script(found: Found, source: str, *, arrays: Mapping[str, str] | None
     """
     given = dict(arrays or {})
     arguments = {
-        name: _argument(name, value, given)
-        for name, value in _arguments(found, changed_only=True).items()
-        if name not in PLACES
+        name: _argument(name, value, given) for name, value in _arguments(found, changed_only=True).items()
     }
     if isinstance(found, Series) and found.siblings:
         arguments["siblings"] = given.get("siblings", "siblings")
@@ -55,26 +51,30 @@ def python_script(found: Found, source: str, *, arrays: Mapping[str, str] | None
 def describe(found: Found) -> str:
     """Every setting, one to a line, and then the notes."""
     lines = [
-        f"{name} = {_literal(value) or '(given, but too large to record)'}"
+        f"{name} = {literal(value) or '(given, but too large to record)'}"
         for name, value in _arguments(found, changed_only=False).items()
-        if name not in PLACES
     ]
     return "\n".join([*lines, *found.notes])
 
 
+def run_arguments(settings: Settings, changed_only: bool = False) -> dict[str, Any]:
+    """The settings that decide the result. The others only say where the run happens."""
+    arguments = {"factor": settings.factor} | _fields(settings, changed_only)
+    return {name: value for name, value in arguments.items() if name not in ("out", "threads", "scheduler")}
+
+
 def _arguments(found: Found, changed_only: bool) -> dict[str, Any]:
-    arguments = {"factor": found.settings.factor} | _fields(found.settings, changed_only)
-    if isinstance(found, Series):
+    arguments = run_arguments(found.settings, changed_only)
+    if isinstance(found, Series) and (found.layout.kept or found.siblings):
         looping = {"shared_motion": found.shared_motion, "sliding": found.sliding}
-        if found.layout.kept or found.siblings:
-            arguments |= {name: value for name, value in looping.items() if value or not changed_only}
+        arguments |= {name: value for name, value in looping.items() if value or not changed_only}
     return arguments
 
 
 def _argument(name: str, value: Any, given: dict[str, str]) -> str:
     if name == "psf" and name in given:
         return f"sp.MeasuredPSF({given[name]}, oversampling={int(value.oversampling)})"
-    return given.get(name) or _literal(value) or f"previous.settings.{name}"
+    return given.get(name) or literal(value) or f"previous.settings.{name}"
 
 
 def _fields(value: Any, changed_only: bool) -> dict[str, Any]:
@@ -82,11 +82,11 @@ def _fields(value: Any, changed_only: bool) -> dict[str, Any]:
     return {
         field.name: held
         for field, held in pairs
-        if not changed_only or field.default is MISSING or _literal(held) != _literal(field.default)
+        if not changed_only or field.default is MISSING or literal(held) != literal(field.default)
     }
 
 
-def _literal(value: Any) -> str | None:
+def literal(value: Any) -> str | None:
     """Python that rebuilds the value exactly, or None where it is too large."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -95,14 +95,14 @@ def _literal(value: Any) -> str | None:
     if value is None or isinstance(value, str | int | float | range):
         return repr(value)
     if isinstance(value, slice):
-        return _joined("slice({})", [_literal(part) for part in (value.start, value.stop, value.step)])
+        return _joined("slice({})", [literal(part) for part in (value.start, value.stop, value.step)])
     if isinstance(value, list | tuple):
         form = "[{}]" if isinstance(value, list) else "({},)" if len(value) == 1 else "({})"
-        return _joined(form, [_literal(part) for part in value])
-    if type(value) is np.ndarray and value.size <= LONGEST_ARRAY:
-        return f"np.array({_literal(value.tolist())}, {value.dtype.name!r})"
+        return _joined(form, [literal(part) for part in value])
+    if type(value) is np.ndarray and (value.size <= LONGEST_ARRAY or value.size <= 2 * len(value)):
+        return f"np.array({literal(value.tolist())}, {value.dtype.name!r})"
     if is_dataclass(value) and not isinstance(value, Calibration) and not hasattr(value, "shape"):
-        parts = {name: _literal(held) for name, held in _fields(value, changed_only=True).items()}
+        parts = {name: literal(held) for name, held in _fields(value, changed_only=True).items()}
         return _joined(
             f"sp.{type(value).__name__}({{}})", [text and f"{n}={text}" for n, text in parts.items()]
         )

@@ -47,6 +47,8 @@ class Stack:
     """One for each channel, or none."""
     path: Path | None = None
     """The file or folder that it was read from."""
+    coarser: tuple[Any, ...] = ()
+    """The further levels of a pyramid, for showing an image that is larger than the memory."""
 
     def __post_init__(self) -> None:
         shape = self.data.shape

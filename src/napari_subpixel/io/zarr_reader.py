@@ -19,7 +19,7 @@ def read_zarr(path: Path) -> Stack:
         attributes: Any = node.attrs.asdict()
         ome = attributes.get("ome", attributes)  # version 0.5 moved the metadata under "ome"
         if "multiscales" in ome:
-            return _ome_image(node, ome)
+            return _ome_image(node, ome, attributes.get("subpixel", {}))
         if "subpixel" in attributes:
             raise Unreadable("it is an unfinished result, which the same command will complete")
         members = sorted(name for name in node if name != "OME")
@@ -39,7 +39,7 @@ def _usual_axes(shape: tuple[int, ...]) -> list[str]:
     return (["frame"] if leading == 1 else [f"axis {axis}" for axis in range(leading)]) + picture
 
 
-def _ome_image(group: zarr.Group, ome: dict[str, Any]) -> Stack:
+def _ome_image(group: zarr.Group, ome: dict[str, Any], ours: dict[str, Any]) -> Stack:
     pyramid = ome["multiscales"][0]
     finest = pyramid["datasets"][0]
     array: Any = group[finest["path"]]
@@ -55,18 +55,24 @@ def _ome_image(group: zarr.Group, ome: dict[str, Any]) -> Stack:
     labels = tuple(channel.get("label", "") for channel in ome.get("omero", {}).get("channels", []))
     # Many writers pad every image to five axes.
     kept = [axis for axis, size in enumerate(array.shape) if size > 1 or axis >= array.ndim - 2]
-    if len(kept) < array.ndim:
-        shape, chunks = (tuple(sizes[axis] for axis in kept) for sizes in (array.shape, array.chunks))
-        array = LazyArray(shape, array.dtype, len(kept) - 2, _Squeezed(array, kept), chunks)
+    data, *coarser = (_squeezed(group[level["path"]], kept) for level in pyramid["datasets"])
     return Stack(
-        array,
+        data,
         tuple(axis_name(names[axis]) for axis in kept),
         tuple(scale[kept].tolist()),
         tuple(unit_symbol(axes[axis].get("unit", PIXEL)) for axis in kept),
         "",
         tuple(translate[kept].tolist()),
-        labels if all(labels) and len(labels) > 1 else (),
+        labels if all(labels) and len(labels) > 1 else tuple(ours.get("channel_names", ())),
+        coarser=tuple(coarser),
     )
+
+
+def _squeezed(array: Any, kept: list[int]) -> Any:
+    if len(kept) == array.ndim:
+        return array
+    shape, chunks = (tuple(sizes[axis] for axis in kept) for sizes in (array.shape, array.chunks))
+    return LazyArray(shape, array.dtype, len(kept) - 2, _Squeezed(array, kept), chunks)
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Sheet:
         column, row = self._points([corner])
         self._draw.text((column, row), words, ink, ImageFont.load_default(size * self._scale))
 
-    def _points(self, places: ArrayLike) -> list[float]:
+    def _points(self, places: ArrayLike | list[ArrayLike]) -> list[float]:
         """Pillow's flat list of x, y."""
         return ((np.asarray(places)[:, ::-1] + self._margin) * self._scale).ravel().tolist()
 

@@ -1,0 +1,5 @@
+"""The `subpixel` command."""
+
+from .main import main
+
+__all__ = ["main"]

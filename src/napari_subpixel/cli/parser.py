@@ -1,0 +1,136 @@
+"""The command's options. A setting that is not typed stays None here, and takes the core's default."""
+
+from argparse import ArgumentParser
+from dataclasses import fields
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from ..method_options import PAPER_METHODS
+from ..samples import SAMPLES
+from ..series.values import Sliding
+from ..settings import LARGEST_FACTOR, METHODS, MOTIONS, Settings
+from . import values
+
+DEMO_FACTOR = 3
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser("subpixel", description="One sharper image from a stack of shifted frames.")
+    parser.add_argument("--version", action="version", version=version("napari-subpixel"))
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str, usage: str | None = None) -> ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, usage=usage, allow_abbrev=False)
+
+    reconstruct = command("reconstruct", "Make a sharper image of each input.", "%(prog)s IN... [options]")
+    for add_group in (_add_files, _add_frames, _add_optics, _add_method, _add_series, _add_machine):
+        add_group(reconstruct)
+
+    view = command("view", "Open napari with the widget docked.")
+    shown = view.add_mutually_exclusive_group()
+    shown.add_argument("input", nargs="?", type=Path, metavar="IN", help="a file or a folder of pictures")
+    shown.add_argument("--sample", choices=SAMPLES, default="cells", help="default: %(default)s")
+
+    demo = command("demo", "Reconstruct a bundled sample, and draw it before and after. Needs no screen.")
+    demo.add_argument("--sample", choices=SAMPLES, default="cells", help="default: %(default)s")
+    demo.add_argument("--factor", type=int, default=DEMO_FACTOR, help="default: %(default)s")
+    demo.add_argument(
+        "-o", "--output", type=Path, metavar="FOLDER", help="default: a new subpixel-demo folder"
+    )
+    demo.add_argument("--overwrite", action="store_true", help="replace files that exist")
+    return parser
+
+
+def _add_files(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("files").add_argument
+    add("inputs", nargs="+", type=Path, metavar="IN", help="TIFF, GIF, video, Zarr or a folder of pictures")
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="a .tif file, a .zarr store that is written tile by tile, or a folder; "
+        "default: NAME_xFACTOR.ome.tif beside each input",
+    )
+    add("--factor", type=int, help=f"how much finer, 1 to {LARGEST_FACTOR}; default: {Settings.factor}")
+    add("--dtype", choices=("uint8", "uint16", "int16"), help="round and clip the image; default: float32")
+    add(
+        "--save",
+        type=values.extras,
+        action="extend",
+        default=[],
+        metavar="LIST",
+        help=f"also write some of {','.join(values.EXTRAS)}, or all",
+    )
+    add("--overwrite", action="store_true", help="replace files that exist")
+    add("-q", "--quiet", action="store_true", help="print only errors")
+
+
+def _add_frames(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("frames (counted from 0; a range leaves out its end)").add_argument
+    add("--frame-axis", metavar="AXIS", help="a name or a number; default: from the file")
+    add("--channel-axis", metavar="AXIS", help="a name, a number or none; default: from the file")
+    add("--frames", type=values.frames, metavar="LIST", help="such as 10:40, ::2 or 0,4,8:12; default: all")
+    add("--exclude", type=values.indices, metavar="LIST", help="frames to leave out")
+    add("--reference", type=int, metavar="FRAME", help="whose view to show; default: the first usable")
+    add("--region", type=values.region, metavar="ROWS,COLUMNS", help="such as 100:200,50:150")
+    add("--mask", type=Path, metavar="FILE", help="a picture or stack that is black where pixels are bad")
+
+
+def _add_optics(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("optics and sensor (the PSF is estimated unless it is given)")
+    psf = group.add_mutually_exclusive_group().add_argument
+    listed = partial(psf, type=values.numbers)
+    listed("--psf", metavar="SIGMA", help="a Gaussian's sigma in input pixels, or ROW,COLUMN")
+    listed("--psf-per-frame", metavar="SIGMAS", help="one sigma for each chosen frame")
+    listed(
+        "--lens",
+        metavar="NA,NM[,NM]",
+        help="numerical aperture, emitted wavelength, and the pixel size if the file has none",
+    )
+    psf("--psf-file", type=Path, metavar="FILE", help="the picture of a point, without its background")
+    add = group.add_argument
+    add("--psf-oversampling", type=int, metavar="N", help="pixels of --psf-file per input pixel")
+    add("--aperture", type=float, metavar="SIDE", help="the pixel's sensitive width, with --psf or --lens")
+    add("--dark", type=Path, metavar="FILE", help="a dark frame, or a stack of them")
+    add("--flat", type=Path, metavar="FILE", help="a flat frame, or a stack of them")
+    add("--gamma", type=float, help=f"2.2 for gamma-encoded video; default: {Settings.gamma:g}")
+
+
+def _add_method(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("motion and method")
+    motion = group.add_mutually_exclusive_group().add_argument
+    motion("--motion", choices=MOTIONS, help=f"default: {Settings.motion}")
+    motion("--shifts", type=Path, metavar="CSV", help="known shifts, as --save shifts writes them")
+    motion("--motion-from", type=Path, metavar="FILE", help="take the motion from a saved calibration")
+    add = group.add_argument
+    add("--method", choices=METHODS, help=f"default: {Settings.method}")
+    names = (f"{name}: {', '.join(f.name for f in fields(kind))}" for name, kind in PAPER_METHODS.items())
+    add(
+        "--option",
+        type=values.option,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help=f"a setting of a paper's method; may be repeated ({'; '.join(names)})",
+    )
+    add("--strength", type=float, help=f"above 1 is smoother, below sharper; default: {Settings.strength:g}")
+    add("--nonnegative", action="store_true", default=None, help="keep the image from going below 0")
+    add("--priors-from", type=Path, metavar="FILE", help="take the priors from a saved calibration")
+    add("--calibration", type=Path, metavar="FILE", help="a saved calibration, to skip all estimating")
+
+
+def _add_series(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "hyperstacks and movies (other axes are looped over and kept)"
+    ).add_argument
+    add("--shared-motion", action="store_true", help="find one motion for all planes")
+    add("--window", type=int, metavar="FRAMES", help="make a movie, from a sliding window of this length")
+    add("--window-step", type=int, metavar="FRAMES", help=f"between movie frames; default: {Sliding.step}")
+    add("--stabilise", action="store_true", default=None, help="hold the movie's view on the reference")
+
+
+def _add_machine(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("machine").add_argument
+    add("--threads", type=int, metavar="N", help="default: one per core")
+    add("--scheduler", metavar="ADDRESS", help="run the tiles on a dask.distributed cluster")
