@@ -1,0 +1,6 @@
+"""Everything in napari: the two docks, and the layers that they add. Only this package imports Qt."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi, and loaded on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

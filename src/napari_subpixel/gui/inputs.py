@@ -1,0 +1,74 @@
+"""Other layers as inputs: a region, a mask, a dark or flat frame."""
+
+import numpy as np
+from napari.layers import Image, Labels, Layer, Shapes
+
+from ..arrays import Array
+from .source import pixels_of
+
+
+def picture_axes(layer: Image, frame_axis: int, channel_axis: int | None) -> list[int]:
+    """The axes of the rows and the columns."""
+    axes = [axis for axis in range(layer.ndim) if axis not in (frame_axis, channel_axis)][-2:]
+    if len(axes) < 2:
+        raise ValueError(f"{layer.name} has no rows and columns left. Set Channel axis to none.")
+    return axes
+
+
+def region_from(shapes: Shapes, layer: Image, axes: list[int]) -> tuple[slice, slice]:
+    """The pixels of `layer` whose centres lie in the box around the selected shape, or else the last one."""
+    if not shapes.nshapes:
+        raise ValueError(f"Draw a rectangle in {shapes.name}, or set Region to the whole frame.")
+    corners = shapes.data[max(shapes.selected_data, default=-1)]
+    places = np.array([_carried(corner, shapes, layer) for corner in corners])[:, axes]
+    sizes = np.array(pixels_of(layer).shape)[axes]
+    starts = np.ceil(places.min(axis=0) - 1e-3).clip(0, sizes).astype(int).tolist()
+    stops = (np.floor(places.max(axis=0) + 1e-3) + 1).clip(0, sizes).astype(int).tolist()
+    if starts[0] >= stops[0] or starts[1] >= stops[1]:
+        raise ValueError(f"The shape in {shapes.name} covers no part of {layer.name}. Draw it on the image.")
+    return slice(starts[0], stops[0]), slice(starts[1], stops[1])
+
+
+def painted_in(labels: Labels, layer: Image) -> Array:
+    """Which pixels of `layer` lie under paint: a frame's shape for 2-D labels, and else the data's.
+
+    Labels that were painted over a result have its grid, so they are looked up by world position.
+    """
+    ndim = min(labels.ndim, layer.ndim)
+    origin, *ends = (_carried(point, layer, labels)[-ndim:] for point in np.eye(ndim + 1, ndim, k=-1))
+    steps = np.array(ends) - origin
+    if labels.ndim > layer.ndim or not np.allclose(steps, np.diag(np.diag(steps)), atol=1e-6):
+        raise ValueError(
+            f"{labels.name} does not line up with {layer.name}. "
+            f"Select {layer.name}, add a new Labels layer and paint in that."
+        )
+    shape = pixels_of(layer).shape
+    painted = np.asarray(pixels_of(labels)) != 0
+    for axis, size in enumerate(shape[layer.ndim - ndim : layer.ndim]):
+        nearest = np.floor(origin[axis] + steps[axis, axis] * np.arange(size) + 0.5).astype(int)
+        if not np.array_equal(nearest, np.arange(painted.shape[axis])):
+            beyond = (nearest < 0) | (nearest >= painted.shape[axis])
+            painted = painted.take(nearest, axis, mode="clip")
+            np.moveaxis(painted, axis, 0)[beyond] = False
+    return painted
+
+
+def spread(mask: Array, layer: Image) -> Array:
+    """A mask over the last axes of `layer`, as one of the two shapes that a reconstruction takes."""
+    if mask.ndim == 2:
+        return mask
+    return np.broadcast_to(mask[..., None] if layer.rgb else mask, pixels_of(layer).shape)
+
+
+def frame_from(layer: Image, channels: int | None) -> Array:
+    """(rows, columns[, channels]) from a picture, or the mean of a stack of them."""
+    pixels = np.asarray(pixels_of(layer))
+    has_channels = layer.rgb or (pixels.ndim > 2 and pixels.shape[-3] == channels)
+    if has_channels and not layer.rgb:
+        pixels = np.moveaxis(pixels, -3, -1)
+    return pixels.mean(axis=tuple(range(pixels.ndim - 2 - has_channels)), dtype=np.float64)
+
+
+def _carried(point: Array, start: Layer, end: Layer) -> Array:
+    """A point of one layer's data, in another's. Axes that it lacks at the front are taken as 0."""
+    return np.asarray(end.world_to_data(start.data_to_world(point)))

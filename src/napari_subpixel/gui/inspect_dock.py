@@ -1,0 +1,201 @@
+"""The second dock: the evidence behind a result."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from magicgui.widgets import Table
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QHeaderView
+
+from .. import assess
+from ..result import Result
+from .attempt import Attempt
+from .controls import Choice, Fold, Text, button, column, row
+from .dock import Dock
+from .edge_form import EdgeForm
+from .outputs import Sketch
+from .pictures import DIAGNOSTICS, Index, diagnostic
+from .plots import CAPTIONS, Plot
+from .runs import Recipe, Run, latest_run, run_of
+
+
+class InspectDock(Dock):
+    """Follows the selected layer's run, and the plane that the sliders are on."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self._shown: tuple[Run, Index] | None = None
+        self._resolution: assess.Resolution | None = None
+        self.heading, self.caption, self.resolution, self.notes = Text(), Text(), Text(), Text()
+        self.plot_choice = Choice(
+            list(CAPTIONS), tooltip="Click a frame in the plot to move the slider there."
+        )
+        self.plot = Plot(self.go_to)
+        self.exclude_button = button(
+            "Leave out", "Repeat the run without this frame, or with it.", self.toggle
+        )
+        self.layer_buttons = {
+            title: button(title.capitalize(), kind.explanation, partial(self.add_diagnostic, title))
+            for title, kind in DIAGNOSTICS.items()
+        }
+        self.resolution_button = button(
+            "Measure resolution", "Fourier ring correlation between halves of the stack.", self.measure
+        )
+        self.edges = EdgeForm(partial(self._add, "Preparing the edge map"))
+        self.table = Table()
+        self.table.read_only, self.table.min_height = True, 200
+        self.table.native.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.native.cellClicked.connect(lambda place, _: self.go_to(int(self.table.row_headers[place])))
+
+        frames = column(self.plot_choice, self.caption, self.exclude_button)
+        frames.native.layout().insertWidget(1, self.plot)
+        buttons = list(self.layer_buttons.values())
+        self.folds = {
+            title: Fold(title, body)
+            for title, body in {
+                "Frames": frames,
+                "Add a layer": column(*[row(*buttons[at : at + 2]) for at in range(0, len(buttons), 2)]),
+                "Resolution": column(self.resolution_button, self.resolution),
+                "Edge maps": self.edges,
+                "Table of frames": self.table,
+                "Notes": self.notes,
+            }.items()
+        }
+        for title in ("Frames", "Add a layer", "Resolution"):
+            self.folds[title].unfold()
+        self._evidence = column(*self.folds.values())
+        self.plot.take_theme(self.viewer.theme)
+        self.fill(self.heading, self.activity, self._evidence)
+        self.plot_choice.changed.connect(self._draw)
+        self.watch(self.viewer.layers.selection.events.active, self._on_moved)
+        self.watch(self.viewer.dims.events.point, self._on_moved)
+        self.watch(self.viewer.cursor.events.position, self._on_cursor)
+        self.watch(self.viewer.events.theme, self._on_theme)
+
+    @property
+    def result(self) -> Result:
+        run, plane = self._subject
+        return run.series.results[plane]
+
+    @property
+    def frame(self) -> int:
+        """The frame on the slider."""
+        run, _ = self._subject
+        return run.position(self.viewer.dims.point)[run.request.frame_axis]
+
+    def go_to(self, frame: int) -> None:
+        request = self._subject[0].request
+        position = list(request.source.to_data(self.viewer.dims.point))
+        position[request.frame_axis] = frame
+        axis = self.viewer.dims.ndim - request.source.ndim + request.frame_axis
+        if axis >= 0:
+            self.viewer.dims.set_point(axis, request.source.to_world(position)[request.frame_axis])
+
+    def toggle(self) -> None:
+        """Repeat the run without the frame on the slider or, if it was left out by hand, with it."""
+        run, _ = self._subject
+        settings, frame = run.request.settings, self.frame
+        exclude = tuple(sorted(set(settings.exclude) ^ {frame}))
+        reference = None if settings.reference == frame else settings.reference
+        with self.complaining():
+            request = replace(run.request, settings=replace(settings, exclude=exclude, reference=reference))
+            self.attempt(Attempt(self.viewer, request, run, keep=False))
+
+    def add_diagnostic(self, title: str) -> None:
+        self._add(f"Preparing the {title}", partial(diagnostic, title=title, index=self._subject[1]))
+
+    def measure(self) -> None:
+        run, plane = shown = self._subject
+
+        def finish(resolution: assess.Resolution) -> None:
+            if self._shown == shown:
+                self._resolution = resolution
+                self.plot_choice.value = "Resolution"
+                self._draw()
+
+        self.start(assess.resolution_steps(run.series.stacks[plane], self.result, run.pixel_size[0]), finish)
+
+    def refresh(self) -> None:
+        active = self.viewer.layers.selection.active
+        run = active and (run_of(active) or latest_run(self.viewer, active))
+        run = run or latest_run(self.viewer)
+        self._evidence.native.setVisible(run is not None)
+        self._evidence.enabled = not self.busy
+        if run is None:
+            self._shown = None
+            return self.heading.say("There is nothing to inspect yet. Run Reconstruct on a stack first.")
+        if (shown := (run, run.plane(self.viewer.dims.point))) != self._shown:
+            self._shown, self._resolution = shown, None
+            self._describe()
+            self._draw()
+        self._mark()
+
+    @property
+    def _subject(self) -> tuple[Run, Index]:
+        if self._shown is None:
+            raise ValueError("There is nothing to inspect yet. Run Reconstruct on a stack first.")
+        return self._shown
+
+    def _add(self, stage: str, recipe: Recipe) -> None:
+        run, _ = self._subject
+
+        def finish(sketch: Sketch) -> Iterator[None]:
+            run.recipes[sketch.role] = recipe
+            layers = self.viewer.layers
+            layer = run.show(self.viewer, sketch)
+            yield
+            layer.visible = True
+            layers.move(layers.index(layer), len(layers))
+            layers.selection.active = layer
+
+        self.call(stage, lambda: recipe(run.request, run.series), finish)
+
+    def _describe(self) -> None:
+        (run, plane), result = self._subject, self.result
+        used = np.count_nonzero(result.frame_weights)
+        self.heading.say(
+            f"{run.title(plane)}: {used} of {len(result.frames)} frames, "
+            f"reference {result.reference}, {result.calibration.motion.kind} motion."
+        )
+        self.notes.say("\n".join(f"• {note}" for note in run.series.notes) or "There are none.")
+        noise = result.noise.reshape(len(result.frames), -1).mean(axis=1)
+        self.table.value = {
+            "data": [
+                [f"{down:.3f}", f"{across:.3f}", f"{weight:.2f}", f"{sigma:.3g}"]
+                for (down, across), weight, sigma in zip(
+                    result.shifts, result.frame_weights, noise, strict=True
+                )
+            ],
+            "index": result.frames,
+            "columns": ("Down", "Right", "Weight", "Noise"),
+        }
+
+    def _draw(self) -> None:
+        title, unit = self.plot_choice.value, self._subject[0].pixel_size[1]
+        self.plot.draw(title, self.result, self._resolution, unit)
+        unmeasured = title == "Resolution" and self._resolution is None
+        self.caption.say("Press Measure resolution." if unmeasured else CAPTIONS[title])
+        self.resolution.say(self._resolution.summary(unit) if self._resolution else "")
+        self._mark()
+
+    def _mark(self) -> None:
+        frame, excluded = self.frame, self._subject[0].request.settings.exclude
+        self.plot.mark(frame)
+        verb = "Take back" if frame in excluded else "Leave out"
+        self.exclude_button.text = f"{verb} frame {frame} and run again"
+        self.exclude_button.enabled = not self.busy and frame in (*self.result.frames, *excluded)
+
+    def _on_moved(self) -> None:
+        if not self.busy:
+            self.refresh()
+
+    def _on_cursor(self) -> None:
+        if self._shown is not None and self.edges.native.isVisible():
+            self.edges.read(self._shown[0], self.viewer.cursor.position)
+
+    def _on_theme(self) -> None:
+        self.plot.take_theme(self.viewer.theme)
+        if self._shown is not None:
+            self._draw()

@@ -1,0 +1,83 @@
+"""Puts layers in the viewer, and updates them in place when a run is repeated."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """A layer that is yet to be made. Workers prepare these, so the window only has to show them."""
+
+    role: str
+    """What tells it from the run's other layers. A later sketch with the same role takes its place."""
+    name: str
+    data: Any
+    facts: dict[str, Any]
+    """Layer attributes that belong to the data, such as its scale."""
+    look: dict[str, Any] = field(default_factory=dict)
+    """Layer attributes that are set once, and are then the user's."""
+    kind: str = "image"
+    rgb: bool = False
+
+
+class Outputs:
+    """The layers of one result, which pass from run to run unless the user keeps them."""
+
+    def __init__(self) -> None:
+        self.layers: dict[str, Layer] = {}
+        self.sketches: dict[str, Sketch] = {}
+
+    def present(self, viewer: ViewerModel) -> list[str]:
+        """The roles whose layers the user has not deleted."""
+        return [role for role, layer in self.layers.items() if layer in viewer.layers]
+
+    def show(self, viewer: ViewerModel, sketch: Sketch, metadata: dict[str, Any]) -> Layer:
+        """Add or update a layer, and leave the sliders and the selection as they are."""
+        point, selection = viewer.dims.point, set(viewer.layers.selection)
+        if sketch.role in self.present(viewer) and _fits(self.sketches[sketch.role], sketch):
+            layer = self.layers[sketch.role]
+            _update(layer, self.sketches[sketch.role], sketch)
+            layer.metadata = {**layer.metadata, **metadata}
+        else:
+            place = self.remove(viewer, sketch.role)
+            options = {"name": sketch.name, "metadata": metadata, **sketch.look, **sketch.facts}
+            if sketch.kind == "image":
+                options |= {"rgb": sketch.rgb, "multiscale": False}
+            layer = Layer.create(sketch.data, options, sketch.kind)
+            viewer.layers.insert(place, layer)
+            if sketch.role != "image" and (selection := selection & set(viewer.layers)):
+                viewer.layers.selection = selection
+        self.layers[sketch.role], self.sketches[sketch.role] = layer, sketch
+        if len(viewer.layers) > 1 and len(point) == viewer.dims.ndim:
+            viewer.dims.point = point
+        return layer
+
+    def remove(self, viewer: ViewerModel, role: str) -> int:
+        """Returns where the layer was in the list, or the list's length if it was not there."""
+        layer = self.layers.pop(role, None)
+        self.sketches.pop(role, None)
+        if layer is None or layer not in viewer.layers:
+            return len(viewer.layers)
+        place = viewer.layers.index(layer)
+        viewer.layers.remove(layer)
+        return place
+
+
+def _fits(old: Sketch, new: Sketch) -> bool:
+    return (len(old.facts["scale"]), old.rgb) == (len(new.facts["scale"]), new.rgb)
+
+
+def _update(layer: Layer, old: Sketch, new: Sketch) -> None:
+    layer.data = new.data
+    if new.name != old.name and layer.name.startswith(old.name):
+        layer.name = new.name
+    for name, value in new.facts.items():
+        # Each assignment redraws the layer.
+        if not np.array_equal(value, old.facts.get(name)):  # type: ignore[arg-type]
+            if name == "contrast_limits":
+                layer.contrast_limits_range = value
+            setattr(layer, name, value)

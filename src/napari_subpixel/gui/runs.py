@@ -1,0 +1,114 @@
+"""A finished reconstruction, and how to find it again from its layers."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
+
+from ..arrays import Array
+from ..result import Result
+from ..series import Series
+from .outputs import Outputs, Sketch
+from .pictures import Index, image_role
+from .request import Request
+
+Recipe = Callable[[Request, Series], Sketch]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A finished reconstruction. Its layers hold it, so it lasts as long as they do."""
+
+    request: Request
+    series: Series
+    outputs: Outputs
+    recipes: dict[str, Recipe]
+    """How the layers that the user asked for later were made, by role, to make them again."""
+    number: int = field(default_factory=itertools.count().__next__)
+
+    @property
+    def found(self) -> Result | Series:
+        return plainest(self.series)
+
+    @property
+    def each(self) -> tuple[Series, ...]:
+        """One series for each of the request's sources."""
+        return (self.series, *self.series.siblings)
+
+    def selected(self, viewer: ViewerModel) -> int:
+        """Which of the request's sources the selected layer is, or is the result of. Else the first."""
+        active = viewer.layers.selection.active
+        results = [self.outputs.layers.get(image_role(place)) for place in range(len(self.each))]
+        for layers in (results, [source.layer for source in self.request.sources]):
+            if active is not None and active in layers:
+                return layers.index(active)
+        return 0
+
+    @property
+    def pixel_size(self) -> tuple[tuple[float, float], str]:
+        """The height and width of an input pixel, and their unit."""
+        layout, stack = self.series.layout, self.request.source.stack
+        rows, columns = layout.axes[layout.kept : layout.kept + 2]
+        return (abs(stack.scale[rows]), abs(stack.scale[columns])), stack.units[columns]
+
+    def title(self, plane: Index) -> str:
+        source, layout = self.request.source, self.series.layout
+        places = dict(zip(layout.axes, plane, strict=False))
+        if layout.times is not None:
+            places[self.request.frame_axis] = layout.times[places[self.request.frame_axis]]
+        return ", ".join([source.name, *[f"{source.labels[axis]} {at}" for axis, at in places.items()]])
+
+    def position(self, point: Sequence[float]) -> list[int]:
+        """A point of the world, as an index along each of the source's axes."""
+        return [round(value) for value in self.request.source.to_data(point)]
+
+    def plane(self, point: Sequence[float]) -> Index:
+        """The reconstructed plane that is nearest to a point of the world."""
+        layout, position = self.series.layout, self.position(point)
+        if (times := layout.times) is not None:
+            frame = position[self.request.frame_axis]
+            position[self.request.frame_axis] = min(range(len(times)), key=lambda at: abs(times[at] - frame))
+        wanted = tuple(position[axis] for axis in layout.axes[: layout.kept])
+        return min(self.series.results, key=lambda index: math.dist(index, wanted))
+
+    def edge_weights_at(self, point: Sequence[float]) -> Array | None:
+        """The four a^k at a point of the world, or None outside the result."""
+        layout, result = self.series.layout, self.series.results[self.plane(point)]
+        place = self.request.source.to_data(point)[list(layout.axes[layout.kept : layout.kept + 2])]
+        row, column = (
+            np.floor((place + 0.5 - layout.window.corner) * result.settings.factor).astype(int).tolist()
+        )
+        rows, columns = result.edge_weights.shape[1:]
+        return (
+            np.asarray(result.edge_weights[:, row, column])
+            if 0 <= row < rows and 0 <= column < columns
+            else None
+        )
+
+    def show(self, viewer: ViewerModel, sketch: Sketch, **metadata: Any) -> Layer:
+        return self.outputs.show(viewer, sketch, {"subpixel_run": self, **metadata})
+
+
+def plainest(series: Series) -> Result | Series:
+    """The one picture's result, if that is all there is."""
+    return series.results[()] if not series.layout.kept and not series.siblings else series
+
+
+def is_output(layer: Layer) -> bool:
+    return "subpixel_run" in layer.metadata
+
+
+def run_of(layer: Layer) -> Run | None:
+    return layer.metadata.get("subpixel_run")
+
+
+def latest_run(viewer: ViewerModel, source: Layer | None = None) -> Run | None:
+    """The last run that still has layers: of `source`, or of any layer."""
+    runs = filter(None, map(run_of, viewer.layers))
+    matching = (run for run in runs if source is None or run.request.source.layer is source)
+    return max(matching, key=lambda run: run.number, default=None)

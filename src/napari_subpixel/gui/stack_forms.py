@@ -1,0 +1,182 @@
+"""The folded settings that say which pixels go in: frames, region and mask, and the sliding window."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from magicgui.widgets import CheckBox, LineEdit, Select, SpinBox
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Shapes
+from qtpy.QtWidgets import QAbstractItemView
+
+from ..io import guess_axes
+from ..series import Sliding
+from ..settings import Settings
+from .controls import Choice, Form, LayerChoice, button, field_docs, row
+from .inputs import painted_in, picture_axes, region_from, spread
+from .request import Request
+from .runs import is_output
+from .source import axis_labels, pixels_of
+
+AUTOMATIC = -1
+
+
+class FramesForm(Form):
+    _candidates: tuple[tuple[str, Image], ...] = ()
+    _fitted: tuple[Image, tuple[int, ...], tuple[str, ...]] | None = None
+
+    def __init__(self) -> None:
+        self.frame_axis = Choice(label="Frame axis", tooltip="The axis along which the scene shifts.")
+        self.channel_axis = Choice(label="Channel axis", tooltip="Channels share one motion.")
+        self.first = SpinBox(tooltip="The first frame to use, counted from 0.")
+        self.last = SpinBox(tooltip="The last frame to use.")
+        self.reference = SpinBox(
+            value=AUTOMATIC, min=AUTOMATIC, label="Reference", tooltip="The frame that the result overlays."
+        )
+        self.reference.native.setSpecialValueText("first usable")
+        self.exclude = LineEdit(label="Leave out", tooltip="Frames that are not to be used.")
+        self.exclude.native.setPlaceholderText("such as 3, 10-12")
+        self.siblings = Select(
+            choices=lambda _: self._candidates,
+            label="Channel layers",
+            tooltip="Other channels of the same recording, to reconstruct together with the layer.",
+        )
+        self.siblings.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
+        self.siblings.max_height = 66
+        self.shared_motion = CheckBox(
+            value=Request.shared_motion,
+            text="Planes and layers share one motion",
+            tooltip="Estimate the motion once, for every plane and channel layer.",
+        )
+        super().__init__(
+            self.frame_axis,
+            self.channel_axis,
+            row(self.first, self.last, label="From, to"),
+            self.reference,
+            self.exclude,
+            self.siblings,
+            self.shared_motion,
+        )
+        self.frame_axis.changed.connect(self._fit_frame_axis)
+
+    def refresh(self, viewer: ViewerModel, layer: Image) -> None:
+        shape, labels = pixels_of(layer).shape, axis_labels(layer)
+        self._candidates = tuple(
+            (other.name, other)
+            for other in viewer.layers
+            if isinstance(other, Image) and other is not layer and not is_output(other)
+            if pixels_of(other).shape == shape
+        )
+        self.siblings.reset_choices()
+        self.siblings.visible = bool(self._candidates)
+        if self._fitted != (layer, shape, labels):
+            self._fitted = (layer, shape, labels)
+            guess, _ = guess_axes(labels)
+            with self.frame_axis.changed.blocked():
+                self.frame_axis.offer([("choose one", None)] * (guess is None) + self._axes()[: layer.ndim])
+                self.frame_axis.value = guess
+            self._fit_frame_axis()
+
+    def arguments(self) -> dict[str, Any]:
+        if self.frame_axis.value is None:
+            raise ValueError(
+                "The axis labels do not say which axis holds the frames. Choose it under Frames."
+            )
+        first, last = self.first.value, self.last.value
+        if first >= last > 0:
+            raise ValueError(f"The frames run from {first} to {last}. Choose a last frame after the first.")
+        return {
+            "frame_axis": self.frame_axis.value,
+            "channel_axis": self.channel_axis.value,
+            "frames": None if (first, last) == (0, self.last.max) else slice(first, last + 1),
+            "reference": None if self.reference.value == AUTOMATIC else self.reference.value,
+            "exclude": _frame_numbers(self.exclude.value, int(self.last.max)),
+        }
+
+    def _axes(self) -> list[tuple[str, int]]:
+        assert self._fitted is not None
+        _, shape, labels = self._fitted
+        # napari numbers the axes that have no name.
+        names = [f"axis {label}" if label.lstrip("-").isdigit() else label for label in labels]
+        return [(f"{name} ({shape[axis]})", axis) for axis, name in enumerate(names)]
+
+    def _fit_frame_axis(self) -> None:
+        assert self._fitted is not None
+        layer, shape, labels = self._fitted
+        axis = self.frame_axis.value
+        others = [("none", None), *[entry for entry in self._axes() if entry[1] != axis]]
+        self.channel_axis.offer(others[-1:] if layer.rgb else others)
+        self.channel_axis.value = guess_axes(labels, axis)[1]
+        self.channel_axis.visible = len(shape) > 3 and not layer.rgb
+        self.first.max = self.last.max = self.reference.max = 0 if axis is None else shape[axis] - 1
+        self.first.value, self.last.value = 0, self.last.max
+        self.reference.value, self.exclude.value = AUTOMATIC, ""
+
+
+class RegionForm(Form):
+    def __init__(self, draw: Callable[[], None]) -> None:
+        self.region = LayerChoice(
+            lambda layer: isinstance(layer, Shapes),
+            "whole frame",
+            tooltip="The box around the selected shape, or else the last one. Small is quick to try.",
+        )
+        self.draw = button("Draw", "Add a Shapes layer, and drag a rectangle in it.", draw)
+        self.mask = LayerChoice(
+            lambda layer: isinstance(layer, Labels),
+            "none",
+            label="Mask",
+            tooltip="A 2-D Labels layer applies to every frame, and a larger one frame by frame.",
+        )
+        self.paint = Choice([("is left out", False), ("alone is used", True)], label="Painted area")
+        super().__init__(row(self.region, self.draw, label="Region"), self.mask, self.paint)
+        self.paint.visible = False
+        self.mask.changed.connect(lambda labels: setattr(self.paint, "visible", labels is not None))
+
+    def refresh(self, viewer: ViewerModel) -> None:
+        self.region.refresh(viewer)
+        self.mask.refresh(viewer)
+
+    def arguments(self, layer: Image, frame_axis: int, channel_axis: int | None) -> dict[str, Any]:
+        axes = picture_axes(layer, frame_axis, channel_axis)
+        return {"region": self.region.value and region_from(self.region.value, layer, axes)}
+
+    def valid_pixels(self, layer: Image) -> Any:
+        if self.mask.value is None:
+            return Settings.mask
+        return spread(painted_in(self.mask.value, layer) == self.paint.value, layer)
+
+
+class MovieForm(Form):
+    def __init__(self) -> None:
+        docs = field_docs(Sliding)
+        self.wanted = CheckBox(
+            text="Make a movie with a sliding window",
+            tooltip="One sharper frame for each position of the window, on the source's time axis.",
+        )
+        self.length = SpinBox(value=Sliding.length, min=2, label="Window length", tooltip=docs["length"])
+        self.step = SpinBox(value=Sliding.step, min=1, label="Step", tooltip=docs["step"])
+        self.stabilise = CheckBox(value=Sliding.stabilise, text="Stabilise", tooltip=docs["stabilise"])
+        super().__init__(self.wanted, self.length, self.step, self.stabilise)
+        self.wanted.changed.connect(self._enable)
+        self._enable()
+
+    def sliding(self) -> Sliding | None:
+        return (
+            Sliding(self.length.value, self.step.value, self.stabilise.value) if self.wanted.value else None
+        )
+
+    def _enable(self) -> None:
+        self.length.enabled = self.step.enabled = self.stabilise.enabled = self.wanted.value
+
+
+def _frame_numbers(text: str, largest: int) -> tuple[int, ...]:
+    numbers: set[int] = set()
+    for item in re.findall(r"[^\s,;]+", re.sub(r"\s*-\s*", "-", text)):
+        first, dash, last = item.partition("-")
+        last = last if dash else first
+        if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last) <= largest):
+            raise ValueError(
+                f"Leave out takes frame numbers from 0 to {largest}, such as 3, 10-12. Got {item!r}."
+            )
+        numbers.update(range(int(first), int(last) + 1))
+    return tuple(sorted(numbers))
