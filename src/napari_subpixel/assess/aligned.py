@@ -11,9 +11,10 @@ from ..calibration import Calibration
 from ..frames import Frames
 from ..model.motion import Motion
 from ..model.sampling import outline, sample
+from ..model.sensor import encoded
 from ..result import Result
 from ..settings import Settings
-from ..source import encoded, open_frames
+from ..source import open_frames
 from .lazy import lazy_pictures
 
 BAND = 2**16  # fine pixels placed at a time, so that their coordinates stay in the cache

@@ -11,8 +11,9 @@ from ..frames import Frames
 from ..model.blur import blur_filters, blur_groups, blurred, margin_for
 from ..model.grid import Grid
 from ..model.sampling import Cutouts, place, sample
+from ..model.sensor import decoded, encoded
 from ..result import Result
-from ..source import decoded, encoded, open_frames
+from ..source import open_frames
 from .aligned import channels_last, levelled, mean_on_grid
 from .lazy import lazy_pictures
 

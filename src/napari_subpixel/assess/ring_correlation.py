@@ -11,6 +11,7 @@ from ..arrays import Array, Window
 from ..calibration import Calibration
 from ..pipeline import reconstruction
 from ..result import Result
+from ..settings import Settings
 from ..source import open_frames
 from ..steps import Step, Steps, drain, part
 from .aligned import levelled, on_grid
@@ -21,6 +22,7 @@ FEWEST_FRAMES = 4
 MOST_PAIRS = 8
 LARGEST_SIDE = 2048  # fine pixels
 FULL_SEPARATION = 0.3  # the share of a wave that must stand apart from its aliases for full trust
+READING = ("factor", "frame_axis", "channel_axis", "mask", "dark", "flat", "gamma", "threads", "scheduler")
 TRUST_CELLS = 16  # per cycle per input pixel: trust changes slowly, so a coarse table serves any size
 
 
@@ -132,8 +134,10 @@ def _linear_image(stack: Any, result: Result, half: Calibration, window: Window)
     nearest = min(half.frames, key=lambda index: abs(index - half.reference))
     half = half.with_reference(nearest, keep_grid=True)
     half = replace(half, priors=tuple(replace(prior, sparsity=0.0) for prior in half.priors))
-    linear: dict[str, Any] = {"method": "adaptive", "nonnegative": False, "psf": None, "strength": 1.0}
-    settings = replace(result.settings, calibration=half, region=window.slices, out=None, **linear)
+    asked = result.settings
+    settings = Settings(
+        **{name: getattr(asked, name) for name in READING}, calibration=half, region=window.slices
+    )
     found = yield from reconstruction(stack, settings)
     return np.atleast_3d(found.image).mean(axis=2)
 

@@ -19,9 +19,12 @@ MOST_NAMED = 4
 
 class Album:
     def __init__(self, layout: Layout, settings: Settings, out: Any = None) -> None:
-        if out is not None and getattr(out, "shape", None) != layout.shape:
+        if out is not None and (
+            getattr(out, "shape", None) != layout.shape or np.dtype(out.dtype).kind != "f"
+        ):
             raise ValueError(
-                f"out must be an array of shape {layout.shape}, got {getattr(out, 'shape', out)!r}."
+                f"out must be a floating-point array of shape {layout.shape}, "
+                f"got {getattr(out, 'dtype', type(out).__name__)} of shape {getattr(out, 'shape', None)}."
             )
         self.layout, self.settings = layout, settings
         self.image = np.zeros(layout.shape, np.float32) if out is None else out
@@ -33,6 +36,10 @@ class Album:
 
     def add(self, index: Index, picture: Picture, stack: Any) -> None:
         self.image[index] = picture.image
+        self.record(index, picture, stack)
+
+    def record(self, index: Index, picture: Picture, stack: Any) -> None:
+        """Keep the result and the notes of a picture that is in the image already."""
         if picture.result is not None:
             view = held(self.image, tuple(range(len(index))), index)
             self.results[index], self.stacks[index] = replace(picture.result, image=view), stack

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..pipeline import footprint
+from ..limits import footprint
 from ..settings import Settings
 from ..source import open_frames, region_window
+from ..stack import finest, shape_of
 from .planes import looped_axes, plane_of
 from .values import Layout, Sliding
 
@@ -21,17 +22,16 @@ def series_layout(
     looped = looped_axes(stack, settings)
     frames = open_frames(*plane_of(stack, settings, (0,) * len(looped)))
     for sibling in siblings:
-        if getattr(sibling, "shape", None) != getattr(stack, "shape", None):
+        if (found := shape_of(finest(sibling))) != (wanted := shape_of(finest(stack))):
             raise ValueError(
-                f"A sibling must have the stack's shape, {getattr(stack, 'shape', None)}, "
-                f"got {getattr(sibling, 'shape', None)}. Reconstruct it on its own."
+                f"A sibling must have the stack's shape {wanted}, got {found}. Reconstruct it on its own."
             )
     window = region_window(settings.region, frames.shape)
     times = None if sliding is None else frames.indices[:: sliding.step]
 
     count = len(looped) + (3 if settings.channel_axis is None else 4)
     frame_axis = settings.frame_axis % count
-    sizes = {axis: stack.shape[axis] for axis in looped} | ({} if times is None else {frame_axis: len(times)})
+    sizes = looped | ({} if times is None else {frame_axis: len(times)})
     kept = sorted(sizes)
     channels = [] if settings.channel_axis is None else [settings.channel_axis % count]
     sides = [axis for axis in range(count) if axis not in (*looped, frame_axis, *channels)]

@@ -9,7 +9,7 @@ from ..settings import Settings
 from ..source import open_frames, region_window
 from .chain import motion_of, used_frames
 from .recipe import Recipe
-from .timeline import Timeline
+from .timeline import Timeline, counted_from_start
 from .values import Homes, Index, Sliding
 
 FILLED = "The frame is blank or excluded, so the movie shows its nearest usable neighbour."
@@ -19,6 +19,7 @@ class Movie:
     """The movie of one plane, from the calibrations of its stretches."""
 
     def __init__(self, stack: Any, settings: Settings, sliding: Sliding, homes: Homes) -> None:
+        settings = counted_from_start(stack, settings)
         self.stack, self.settings = stack, settings
         self.frames = open_frames(stack, settings)
         self.timeline = Timeline(self.frames.indices, sliding)
@@ -37,9 +38,13 @@ class Movie:
             if len(usable) > 1:
                 calibration = calibration.with_reference(nearest, keep_grid=stabilise)
                 settings = self.timeline.narrowed(self.settings, calibration.frames, nearest)
+                # Given again, a known motion would move the grid, and known priors would lose their units.
+                settings = replace(
+                    settings, calibration=calibration, motion=calibration.motion.kind, priors=None
+                )
                 held_by = calibration.select(usable).motion if stabilise else None
                 notes = () if nearest == frame else (FILLED,)
-                return Recipe(index, self.stack, replace(settings, calibration=calibration), held_by, notes)
+                return Recipe(index, self.stack, settings, held_by, notes)
         settings = replace(self.timeline.narrowed(self.settings, around, frame), calibration=None, exclude=())
         return Recipe(index, self.stack, settings, motion_of(home, nearest) if home and stabilise else None)
 

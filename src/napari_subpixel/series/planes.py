@@ -1,13 +1,14 @@
 """An n-D array as many plain stacks, one for each index along its other axes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
 from ..settings import Settings
-from ..source import take
+from ..stack import finest, shape_of, take
 from .values import Index
 
 
@@ -19,9 +20,13 @@ class Plane:
     held: dict[int, int]
     """The index along each held axis."""
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
-        return tuple(size for axis, size in enumerate(self.source.shape) if axis not in self.held)
+        return self._free(shape_of(self.source))
+
+    @property
+    def chunks(self) -> tuple[Any, ...] | None:
+        return self._free(getattr(self.source, "chunks", None) or ()) or None
 
     @property
     def ndim(self) -> int:
@@ -29,7 +34,7 @@ class Plane:
 
     @property
     def dtype(self) -> np.dtype:
-        return self.source.dtype
+        return getattr(self.source, "dtype", np.dtype(np.float32))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -37,7 +42,7 @@ class Plane:
     def __getitem__(self, key: Any) -> Array:
         """Takes whole numbers and slices."""
         free = iter(np.index_exp[key])
-        axes = range(len(self.source.shape))
+        axes = range(self.ndim + len(self.held))
         return take(
             self.source, tuple(self.held[a] if a in self.held else next(free, slice(None)) for a in axes)
         )
@@ -45,23 +50,27 @@ class Plane:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)
 
+    def _free(self, by_axis: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(value for axis, value in enumerate(by_axis) if axis not in self.held)
+
 
 def held(source: Any, axes: tuple[int, ...], index: Index) -> Any:
     """`source` at `index` along `axes`, with nothing read or copied."""
     if not axes:
         return source
-    indices = dict(zip(axes, index, strict=True))
+    source, indices = finest(source), dict(zip(axes, index, strict=True))
     if isinstance(source, np.ndarray):
         return source[tuple(indices.get(axis, slice(None)) for axis in range(source.ndim))]
     return Plane(source, indices)
 
 
-def looped_axes(stack: Any, settings: Settings) -> tuple[int, ...]:
-    """The axes that are not frames, channels, rows or columns. The last two others are rows and columns."""
-    count = len(getattr(stack, "shape", ()))
+def looped_axes(stack: Any, settings: Settings) -> dict[int, int]:
+    """The size of each axis that is not frames, channels, rows or columns. Those are the last two others."""
+    shape = shape_of(finest(stack))
+    count = len(shape)
     named = [axis for axis in (settings.frame_axis, settings.channel_axis) if axis is not None]
     if count <= len(named) + 2:
-        return ()  # a plain stack, which `open_frames` judges
+        return {}  # a plain stack, which `open_frames` judges
     if not all(-count <= axis < count for axis in named) or len({axis % count for axis in named}) < len(
         named
     ):
@@ -70,25 +79,25 @@ def looped_axes(stack: Any, settings: Settings) -> tuple[int, ...]:
             f"got {settings.frame_axis} and {settings.channel_axis}."
         )
     others = [axis for axis in range(count) if axis not in {axis % count for axis in named}]
-    if 0 in stack.shape:
-        raise ValueError(f"The stack is empty: its shape is {stack.shape}.")
-    if others[-1] == count - 1 and stack.shape[-1] in (3, 4):
-        raise ValueError(f"The last axis of {stack.shape} looks like colour. Give channel_axis=-1.")
-    return tuple(others[:-2])
+    if 0 in shape:
+        raise ValueError(f"The stack is empty: its shape is {shape}.")
+    if others[-1] == count - 1 and shape[-1] in (3, 4):
+        raise ValueError(f"The last axis of {shape} looks like colour. Give channel_axis=-1.")
+    return {axis: shape[axis] for axis in others[:-2]}
 
 
 def plane_of(stack: Any, settings: Settings, index: Index) -> tuple[Any, Settings]:
     """The plain stack at `index` along the looped axes, and the settings that go with it."""
-    looped = looped_axes(stack, settings)
+    looped = tuple(looped_axes(stack, settings))
     if not looped:
         return stack, settings
-    shape = tuple(stack.shape)
+    shape = shape_of(finest(stack))
     remaining = [axis for axis in range(len(shape)) if axis not in looped]
     frame_axis, channel_axis = (
         None if axis is None else remaining.index(axis % len(shape))
         for axis in (settings.frame_axis, settings.channel_axis)
     )
-    mask = settings.mask
+    mask = finest(settings.mask)
     mask_axes = [axis for axis in range(len(shape)) if axis != _channel_axis_lacking(mask, shape, settings)]
     if tuple(getattr(mask, "shape", ())) == tuple(shape[axis] for axis in mask_axes):
         mask = held(mask, tuple(map(mask_axes.index, looped)), index)

@@ -13,6 +13,7 @@ from ..result import Result
 from ..settings import Settings
 from ..source import open_frames, region_window
 from ..steps import Step, Steps
+from .timeline import counted_from_start
 from .values import Index
 
 AT_REST = Motion.from_shifts(np.zeros((1, 2)))
@@ -49,7 +50,8 @@ class Recipe:
         frames = open_frames(self.stack, settings)
         window = region_window(settings.region, frames.shape)
         if settings.calibration is None:
-            position = 0 if settings.reference is None else frames.indices.index(settings.reference)
+            reference = counted_from_start(self.stack, settings).reference
+            position = 0 if reference is None else frames.indices.index(reference)
             light = on_grid(frames, position, self.held_by or AT_REST, window, factor)
             return Picture(np.nan_to_num(as_picture(light, settings)), None, (AS_RECORDED,))
 

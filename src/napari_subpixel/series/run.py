@@ -6,7 +6,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from ..pipeline import reconstruction, require_memory
+from ..limits import require_memory
+from ..pipeline import reconstruction
 from ..settings import Settings
 from ..steps import Step, Steps, drain, part
 from .album import Album

@@ -8,12 +8,12 @@ import numpy as np
 from ..arrays import Window, binned
 from ..calibration import Calibration
 from ..frames import Frames
+from ..limits import Unusable
 from ..pipeline import calibrating
 from ..settings import Settings
-from ..source import Unusable
 from ..steps import Steps, part
 from .chain import used_frames
-from .timeline import Timeline
+from .timeline import Timeline, counted_from_start
 from .values import Homes
 
 SAMPLED_FRAMES = 3
@@ -35,7 +35,7 @@ def clarity(frames: Frames, window: Window) -> float:
 def following(stack: Any, settings: Settings, lead: Calibration) -> Steps[Calibration]:
     """Calibrate all but the motion, which is the lead's and stays on the lead's grid."""
     motion = lead.motion.relative_to(lead.reference_position)
-    settings = replace(settings, motion=motion, shifts=None, region=lead.window.slices)
+    settings = replace(settings, motion=motion, shifts=None)
     try:
         own = yield from calibrating(stack, replace(settings, reference=lead.reference))
     except Unusable:  # the lead's reference may be blank in this plane
@@ -45,9 +45,12 @@ def following(stack: Any, settings: Settings, lead: Calibration) -> Steps[Calibr
 
 def following_all(stack: Any, settings: Settings, timeline: Timeline, leads: Homes) -> Steps[Homes]:
     """`following`, for each stretch of a movie. The first sets this plane's own PSF and prior."""
+    settings = counted_from_start(stack, settings)
     stretches = list(dict.fromkeys(leads.values()))
     own: dict[Calibration, Calibration] = {}
     for number, lead in enumerate(stretches):
+        if timeline.sliding.stabilise:  # the region has moved with the scene
+            settings = replace(settings, region=lead.window.slices)
         steps = following(stack, timeline.narrowed(settings, lead.frames, lead.reference), lead)
         try:
             own[lead] = found = yield from part(steps, number / len(stretches), (number + 1) / len(stretches))

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..limits import Unusable
 from ..pipeline import calibrating
 from ..settings import Settings
-from ..source import Unusable, open_frames, region_window
+from ..source import open_frames, region_window
+from ..stack import finest, shape_of
 from ..steps import Step, Steps, part
 from .chain import used_frames
 from .movie import Movie
@@ -37,7 +39,7 @@ def series_calibration(
     planes = {
         (number, index): plane_of(stack, settings, index)
         for number, stack in enumerate(stacks)
-        for index in np.ndindex(*(stack.shape[axis] for axis in looped_axes(stack, settings)))
+        for index in np.ndindex(*looped_axes(stack, settings).values())
     }
     order = list(planes)
     if shared_motion and len(planes) > 1:
@@ -75,10 +77,13 @@ def recipes(
     """The recipe for each picture of the plane at `index` along the looped axes."""
     plane, own = plane_of(stack, settings, index)
     if sliding is None:
-        yield Recipe(index, plane, replace(own, calibration=next(iter(homes.values()), None), out=None))
+        calibration = next(iter(homes.values()), None)
+        # The reference that was asked for may have been blank in this plane.
+        reference = None if calibration and not settings.calibration else own.reference
+        yield Recipe(index, plane, replace(own, calibration=calibration, reference=reference, out=None))
         return
     looped = looped_axes(stack, settings)
-    before = sum(axis < settings.frame_axis % len(stack.shape) for axis in looped)
+    before = sum(axis < settings.frame_axis % len(shape_of(finest(stack))) for axis in looped)
     movie = Movie(plane, own, sliding, homes)
     for stop, frame in enumerate(movie.timeline.stops):
         yield movie.recipe(frame, (*index[:before], stop, *index[before:]))

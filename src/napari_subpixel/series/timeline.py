@@ -7,7 +7,18 @@ import numpy as np
 
 from ..model.motion import Motion
 from ..settings import Settings
+from ..source import frame_count, frame_index
 from .values import Sliding
+
+
+def counted_from_start(stack: Any, settings: Settings) -> Settings:
+    """The settings with no negative index of a frame."""
+    count, reference = frame_count(stack, settings), settings.reference
+    return replace(
+        settings,
+        reference=None if reference is None else frame_index(reference, count, "reference"),
+        exclude=[frame_index(index, count, "exclude") for index in settings.exclude],
+    )
 
 
 class Timeline:

@@ -13,26 +13,31 @@ import numpy as np
 
 from ..arrays import Window
 from ..calibration import Calibration
+from ..limits import Unusable
 from ..pipeline import calibrating
 from ..settings import Settings
-from ..source import Unusable, open_frames, region_window
+from ..source import open_frames, region_window
 from ..steps import Steps, part
 from .chain import chained, motion_of, used_frames
-from .timeline import Timeline
+from .timeline import Timeline, counted_from_start
 from .values import Homes
 
 LONGEST_STRETCH = 32  # frames beyond one window. More would save little, and scenes change.
-FARTHEST_DRIFT = 0.25  # of the window's sides, from a stretch's reference frame
+FARTHEST_DRIFT = 0.2  # of the studied window's sides, from a stretch's reference frame
+FARTHEST_DENSE_DRIFT = 0.05  # a dense motion is known only where the reference frame looks
 BRIDGE = 4  # frames of the last stretch that the next one takes in, however long the gap between them
 
 
 def tracking(stack: Any, settings: Settings, timeline: Timeline) -> Steps[Homes]:
     """Calibrate outwards from the reference. If stabilising, all motions end up on its grid."""
+    settings = counted_from_start(stack, settings)
     # A held view has to be followed through the frames between the stops too.
     wanted = set(timeline.frames if timeline.sliding.stabilise else timeline.stops)
     origin = timeline.frames[0] if settings.reference is None else settings.reference
     if origin not in timeline.position:
-        raise ValueError(f"The reference, frame {origin}, is not among the chosen frames.")
+        raise ValueError(
+            f"The reference, frame {origin}, is not among the chosen frames. Choose one that is."
+        )
     wanted = (wanted | {origin}) - set(settings.exclude)
     split = timeline.position[origin]
     forwards, backwards = (
@@ -90,9 +95,8 @@ class _Tracker:
         moved = motion_of(stretch, frame).to_frames(
             motion_of(stretch, stretch.reference).to_reference(corners)
         )
-        return bool(
-            np.all(np.abs(moved[0] - corners).max(axis=1) <= FARTHEST_DRIFT * np.array(self.window.shape))
-        )
+        limit = FARTHEST_DRIFT if stretch.motion.field is None else FARTHEST_DENSE_DRIFT
+        return bool(np.all(np.abs(moved[0] - corners).max(axis=1) <= limit * np.array(stretch.window.shape)))
 
     def _stretch(self, ahead: list[int], last: Calibration | None) -> Steps[Calibration | None]:
         """Calibrate the windows of some frames against the first of them, or return None if it is unusable."""
