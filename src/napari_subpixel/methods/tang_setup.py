@@ -11,11 +11,14 @@ from ..method_options import Tang
 from ..model.motion import Motion, project
 from .circulant import Aliasing, Camera
 from .recording import Channel, Recording
-from .tang import Penalties, View, mean_response
+from .tang import Penalties, View, frame_weights, mean_response
 
 # The Laplacian that is expected of a field, per fine pixel: half a pixel of wobble over 20 pixels or so.
 _EXPECTED_BENDING = 0.01
 _IMAGE_PENALTIES = np.logspace(-5, 0, 51)
+# A frame that counts more is fitted better, and so counts more again. That feeds on itself until one
+# frame has all the weight, once the image has about half as many free values as the frames have pixels.
+_MOST_FREEDOM = 0.35
 
 
 def starting_views(recording: Recording, motion: Motion, aliasing: Aliasing, blurs: Array) -> list[View]:
@@ -53,35 +56,48 @@ def chosen_penalties(
     recording: Recording, views: Sequence[View], options: Tang, strength: float
 ) -> Penalties:
     """Those of `options`, and for None one from the frames. `strength` multiplies lambda_1."""
-    image = [options.image_penalty or _best_image_penalty(channel, views) for channel in recording.channels]
-    variance = np.mean([_noise_variance(channel) for channel in recording.channels])
-    return Penalties(strength * np.array(image), options.motion_penalty or variance / _EXPECTED_BENDING**2)
+    chosen = [_penalties(channel, views, options.weighted) for channel in recording.channels]
+    image = np.array([options.image_penalty or penalty for penalty, _ in chosen])
+    return Penalties(strength * image, options.motion_penalty or float(np.mean(chosen, axis=0)[1]))
 
 
-def _noise_variance(channel: Channel) -> float:
-    """The harmonic mean, which is what the `c_k` bring every frame's variance to."""
-    return 1 / np.mean(1 / np.maximum(channel.noise**2, channel.least_variance))
+def _penalties(channel: Channel, views: Sequence[View], weighted: bool) -> tuple[float, float]:
+    """The lambda_1 with the least expected error that keeps the `c_k` stable, and lambda_2 to match."""
+    aliasing = views[0].camera.aliasing
+    variances = np.maximum(channel.noise**2, channel.least_variance)
+    noise = np.mean(variances * (frame_weights(variances) if weighted else 1))
+    densities = channel.counts / channel.counts.max()
+    response, power = mean_response(views, densities), _scene_power(channel, views)
+
+    errors = [
+        _mean((p**2 * power + response * noise) / (response + p) ** 2, aliasing) for p in _IMAGE_PENALTIES
+    ]
+    best = penalty = _IMAGE_PENALTIES[np.argmin(errors)]
+    if weighted:
+        most = _MOST_FREEDOM * densities.sum() / aliasing.factor**2
+        stable = (
+            p for p in _IMAGE_PENALTIES if p >= best and _mean(response / (response + p), aliasing) <= most
+        )
+        penalty = next(stable, best)
+    # What a raised lambda_1 keeps out of the image acts on the fields as more noise would.
+    return penalty, noise * penalty / best / _EXPECTED_BENDING**2
 
 
-def _best_image_penalty(channel: Channel, views: Sequence[View]) -> float:
-    """The one with the least expected error, for a scene whose power falls with the frequency squared."""
-    aliasing, noise = views[0].camera.aliasing, _noise_variance(channel)
+def _scene_power(channel: Channel, views: Sequence[View]) -> Array:
+    """A folded spectrum that falls with the frequency squared, and explains the frames' steps between pixels."""
+    aliasing = views[0].camera.aliasing
     rows, columns = aliasing.frequencies
     squares = rows[:, None] ** 2 + columns**2
     squares[0, 0] = np.inf
-    power = aliasing.fold(1 / squares)
-    response = mean_response(views, channel.counts / channel.counts.max())
 
-    def mean(folded: Array) -> float:
-        return float(np.mean(np.average(folded, axis=-1, weights=aliasing.multiplicity)))
-
-    # The scene's power is scaled to explain how much neighbouring pixels of the frames differ.
     pairs = channel.valid[..., 1:] & channel.valid[..., :-1]
     steps = np.sum(np.diff(channel.pixels) ** 2 * pairs, axis=(1, 2)) / np.maximum(pairs.sum(axis=(1, 2)), 1)
-    contrast = max(np.median(steps - 2 * channel.noise**2), noise / 100)
-    passed = aliasing.fold(np.broadcast_to(4 * np.sin(np.pi * aliasing.factor * columns) ** 2, squares.shape))
-    power *= contrast / mean(power * passed * mean_response(views, np.full(len(views), 1 / len(views))))
-    power /= aliasing.factor**2
+    contrast = np.median(np.maximum(steps - 2 * channel.noise**2, steps / 100))
+    blur = mean_response(views, np.full(len(views), aliasing.factor**2 / len(views)))
+    stepped = aliasing.fold(4 * np.sin(np.pi * aliasing.factor * columns) ** 2 / squares)
+    return aliasing.fold(1 / squares) * contrast / _mean(blur * stepped, aliasing)
 
-    errors = [mean((p**2 * power + response * noise) / (response + p) ** 2) for p in _IMAGE_PENALTIES]
-    return float(_IMAGE_PENALTIES[np.argmin(errors)])
+
+def _mean(folded: Array, aliasing: Aliasing) -> float:
+    """Over all fine frequencies."""
+    return float(np.mean(np.average(folded, axis=-1, weights=aliasing.multiplicity)))

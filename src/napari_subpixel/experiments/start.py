@@ -1,0 +1,93 @@
+"""What the experiments start from. The package's own calibration would flatter the papers' methods."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+from skimage.filters import window as taper
+from skimage.registration import phase_cross_correlation
+
+from ..arrays import Array, Window
+from ..calibration import Calibration
+from ..frames import Frames
+from ..method_options import PaperMethod
+from ..methods.papers import check_paper, run_paper
+from ..model.motion import Motion
+from ..model.psf import GaussianPSF
+from ..model.sensor import Sensor
+from ..result import Result
+from ..settings import Settings
+from ..steps import Step, drain
+
+FACTOR = 2
+
+
+def pairwise_shifts(stack: Array) -> Array:
+    """(frames, 2) against frame 0, by plain cross-correlation."""
+    tapered = (stack - stack.mean(axis=(1, 2), keepdims=True)) * taper("hann", stack.shape[1:])
+    return np.array(
+        [
+            phase_cross_correlation(frame, tapered[0], upsample_factor=50, normalization=None)[0]
+            for frame in tapered
+        ]
+    )
+
+
+def frames_of(stack: Array) -> Frames:
+    whole = Window(0, 0, *stack.shape[1:])
+    return Frames(
+        lambda frame, window: stack[frame, None, *window.slices],
+        tuple(range(len(stack))),
+        whole.shape,
+        1,
+        whole,
+    )
+
+
+def plain_calibration(stack: Array, shifts: Array, widths: ArrayLike, noise: ArrayLike) -> Calibration:
+    """The papers' camera: Gaussian blur of `widths` fine pixels, sampled at points, and white noise."""
+    count, rows, columns = stack.shape
+    return Calibration(
+        frames=tuple(range(count)),
+        reference=0,
+        frame_shape=(rows, columns),
+        window=Window(0, 0, rows, columns),
+        motion=Motion.from_shifts(shifts),
+        psf=GaussianPSF(0.0, aperture=0.0),
+        frame_blur=np.broadcast_to(np.reshape(widths, (-1, 1)) / FACTOR, (count, 2)),
+        sensors=(Sensor.plain(np.broadcast_to(np.asarray(noise), count)),),
+        priors=(),
+    )
+
+
+def run(
+    stack: Array,
+    calibration: Calibration,
+    method: PaperMethod,
+    *,
+    known_motion: bool = False,
+    progress: Callable[[Step], object] | None = None,
+) -> Result:
+    settings = Settings(FACTOR, method=method, motion=calibration.motion if known_motion else "auto")
+    frames = frames_of(stack)
+    check_paper(frames, settings, calibration.window)
+    return drain(run_paper(frames, calibration, settings, calibration.window), progress)
+
+
+def bilinear(frame: Array) -> Array:
+    return ndimage.zoom(frame, FACTOR, order=1, mode="nearest", grid_mode=True)
+
+
+def photographed(scene: Array, shifts: Array, width: float, margin: int) -> Array:
+    """Noiseless frames of `scene` less a `margin`, by the papers' camera. All is in fine pixels."""
+    blurred = ndimage.gaussian_filter(scene.astype(float), width)
+    inside = np.s_[margin:-margin:FACTOR, margin:-margin:FACTOR]
+    return np.stack(
+        [ndimage.shift(blurred, shift - (FACTOR - 1) / 2, order=5, mode="mirror")[inside] for shift in shifts]
+    )
+
+
+def psnr(image: Array, truth: Array) -> float:
+    """In dB, for light from 0 to 1."""
+    return float(-10 * np.log10(np.mean((image - truth) ** 2)))
