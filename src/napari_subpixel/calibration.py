@@ -75,4 +75,8 @@ class Calibration:
             reference=reference,
             motion=self.motion if keep_grid else self.motion.relative_to(position),
             sensors=tuple(sensor.relative_to(position) for sensor in self.sensors),
+            priors=tuple(
+                replace(prior, slope=float(prior.slope * sensor.gains[position]))
+                for prior, sensor in zip(self.priors, self.sensors, strict=True)
+            ),
         )

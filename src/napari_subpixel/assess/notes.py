@@ -1,0 +1,67 @@
+"""What the user should know about a result, in plain words."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from ..calibration import Calibration
+
+FAINT_RESPONSE = 0.03  # of the PSF, below which a frequency carries nothing that noise leaves intact
+MOTIONS = {
+    "affine": "The frames also turn or change scale, so the motion is affine.",
+    "projective": "The frames also change perspective, so the motion is projective.",
+    "dense": "The frames also warp, so each has a dense motion field.",
+    "translation": "The motion is a translation.",
+}
+
+
+def notes(calibration: Calibration, factor: int, *, chose_motion: bool) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for index, reason in sorted(calibration.left_out.items()):
+        by_reason[reason].append(index)
+    for reason, indices in by_reason.items():
+        yield f"{'Frame' if len(indices) == 1 else 'Frames'} {_ranges(indices)} left out: {reason}."
+    if chose_motion:
+        yield MOTIONS[calibration.motion.kind]
+
+    positions = _distinct_positions(calibration, factor)
+    if factor > 1 and positions == 1:
+        yield (
+            "The frames do not move by fractions of a pixel, so no finer sampling was possible: "
+            "the result is denoised and deblurred only."
+        )
+    elif positions < 0.7 * factor**2:
+        yield (
+            f"The frames cover only {positions} of the {factor**2} sub-pixel positions that factor {factor} needs, "
+            "so the finest detail is interpolated. More frames, or a smaller factor, would help."
+        )
+    response = np.abs(calibration.psf.transfer(np.array([0, 0.5]), np.array([0, 0.5])))
+    if factor > 1 and max(response[0, 1], response[1, 0]) < FAINT_RESPONSE:
+        yield (
+            "The stack is not aliased: the blur leaves no detail finer than its pixels, "
+            "so the gain comes from denoising and deblurring."
+        )
+    if any(sensor.pattern is not None for sensor in calibration.sensors):
+        yield "The sensor's fixed pattern was estimated and removed."
+    if any(np.isfinite(sensor.ceiling) for sensor in calibration.sensors):
+        yield "Some pixels are clipped at the top of the range. Those areas keep the clipped value."
+
+
+def _distinct_positions(calibration: Calibration, factor: int) -> int:
+    """How many of a pixel's fine pixels the frames sample, at a typical place."""
+    top, left, bottom, right = calibration.window
+    places = np.array(np.meshgrid(np.linspace(top, bottom - 1, 5), np.linspace(left, right - 1, 5))).reshape(
+        2, -1
+    )
+    moved = (calibration.motion.to_frames(places) - places)[calibration.used]
+    phases = np.round(moved * factor).astype(int) % factor
+    return int(np.median([len(np.unique(cells)) for cells in (phases[:, 0] * factor + phases[:, 1]).T]))
+
+
+def _ranges(indices: list[int]) -> str:
+    runs = [
+        [index for _, index in run] for _, run in groupby(enumerate(indices), lambda pair: pair[1] - pair[0])
+    ]
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)

@@ -1,0 +1,207 @@
+"""What the residuals of one patch say about each frame, as sums that add up over patches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, Window, binned
+from ..calibration import Calibration
+from ..compiled import kernel
+from ..frames import Frames
+from ..model.blur import blurred
+from ..model.psf import fine_transfer
+from ..model.spline import along_rows, dot, slope_taps, split, taps
+from ..solve.edge_prior import BEND, FORWARDS
+from ..solve.outliers import POINT_LIMIT
+from ..solve.tile import Tile, samples_of
+from .patches import HALO
+
+# The terms whose products `Findings.products` sums. The first five are weighted for a fit of the
+# residual, the next three for a fit of its square, and the last counts the samples.
+ONE, LIGHT, BEND_DOWN, BEND_ACROSS, RESIDUAL, NOISE_ONE, NOISE_LIGHT, SQUARE, COUNT = range(9)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    core: Window
+    blocks: Array
+    """(frames, block rows, block columns, 5) sums of gy gy, gy gx, gx gx, gy r and gx r, over the variance,
+    for the image's slope g in input pixels and the residual r."""
+    products: Array
+    """(frames, 9, 9)"""
+    sensor_window: Window
+    sensor_sums: Array
+    """(3, rows, columns) for each sensor pixel, its residuals' count, sum and sum of squares, in input units."""
+    freedom: float
+    """The degrees of freedom that the image took from the samples."""
+    slope: float
+    """The scene's root-mean-square slope."""
+
+
+def study(frames: Frames, calibration: Calibration, factor: int, block: int, core: Window) -> Findings:
+    """Solve one patch of a single channel roughly, and compare each frame with it."""
+    window = core.grown(HALO)
+    cutouts = samples_of(frames, calibration, window)
+    tile = Tile(cutouts, calibration, window, factor)
+    [channel], [image], placement = tile.channels, tile.images, tile.placement
+    light = binned(tile.grid.crop(image), factor).copy()
+    tile.solve(calibration.priors, adaptive=False)
+    [weights] = tile.solve(calibration.priors)
+
+    rows, columns = (np.arange(size) // block for size in core.shape)
+    block_of_cell = np.full(window.shape, -1, np.int32)
+    block_of_cell[core.within(window)] = rows[:, None] * (columns[-1] + 1) + columns
+    precisions = 1 / channel.expectation(light, light).brightness.ravel()
+    corner, size = cutouts.corners.min(axis=0), np.ptp(cutouts.corners, axis=0) + cutouts.pixels.shape[2:]
+    blocks = np.zeros((len(frames), rows[-1] + 1, columns[-1] + 1, 5), np.float32)
+    products, sensor_sums = np.zeros((len(frames), 9, 9)), np.zeros((3, *size), np.float32)
+    _compare(
+        (blurred(image, tile.filters), tile.groups, placement.places, placement.cells, tile.cutout_width),
+        (channel.values, channel.ceilings, channel.variances, precisions),
+        (block_of_cell.ravel(), blocks.reshape(len(frames), -1, 5)),
+        products,
+        (sensor_sums, cutouts.corners - corner, channel.sensor.gains.astype(np.float32)),
+    )
+    blocks *= np.array([factor**2] * 3 + [factor] * 2, np.float32)
+    inner = light[core.within(window)]
+    slope = 2 * np.sqrt(sum(np.mean(np.diff(inner, axis=axis) ** 2) for axis in (0, 1)) / 2)
+    freedom = _freedom(tile, calibration, weights, core)
+    return Findings(
+        core, blocks, products, Window(*corner, *(corner + size)), sensor_sums, freedom, float(slope)
+    )
+
+
+def _freedom(tile: Tile, calibration: Calibration, weights: Array, core: Window) -> float:
+    """The trace of the hat matrix, as if each place's density of samples and weights held everywhere."""
+    grid = tile.grid
+    every = (
+        ...,
+        *(slice(size * grid.factor // 24, None, size * grid.factor // 12 + 1) for size in core.shape),
+    )
+    density = grid.crop(tile.channels[0].equations.density, core)[every].reshape(-1, 1)
+    local_weights = grid.crop(weights, core)[every].reshape(4, -1).T
+    frequencies = (np.arange(12) - 5.5) / 12
+    response = np.abs(fine_transfer(calibration.psf, frequencies, frequencies, grid.factor)).ravel() ** 2
+    phases = FORWARDS[:, 0, None, None] * frequencies[:, None] + FORWARDS[:, 1, None, None] * frequencies
+    differences = (2 * np.sin(np.pi * phases)).reshape(4, -1) ** 2
+    data = density * response
+    return float(
+        np.mean(data / (data + local_weights @ (differences + BEND * differences**2)))
+        * core.area
+        * grid.factor**2
+    )
+
+
+@kernel
+def _compare(model: tuple, samples: tuple, motion: tuple, products: Array, sensor: tuple) -> None:
+    coefficients, groups, places, cells, width = model
+    values, ceilings, variances, precisions = samples
+    block_of_cell, blocks = motion
+    size, zero, one = values.shape[1], np.float32(0), np.float32(1)
+    padded = np.zeros(size + 2 * width, np.float32)
+    light = padded[width : width + size]
+    work, block_of = np.zeros((14, size), np.float32), np.empty(size, np.int32)
+    terms, down, across, residuals, trust, precision = (
+        work[:9],
+        work[9],
+        work[10],
+        work[11],
+        work[12],
+        work[13],
+    )
+    for frame in range(len(values)):
+        _read_with_slopes(coefficients[groups[frame]], places[frame], light, down, across)
+        total = count = np.float32(1e-30)
+        for i in range(size):
+            cell, value = cells[frame, i], values[frame, i]
+            safe = np.uint32(max(cell, np.int32(0)))
+            usable = (cell >= 0) & (block_of_cell[safe] >= 0) & (value < ceilings[frame])  # false for NaN too
+            block_of[i], precision[i] = block_of_cell[safe], precisions[safe]
+            trust[i], residuals[i] = (one, value - light[i]) if usable else (zero, zero)
+            total += abs(residuals[i]) * np.sqrt(precision[i])
+            count += trust[i]
+        # A frame that is still far off everywhere has no outliers yet.
+        limit = POINT_LIMIT * max(variances[frame], (total / count) ** 2)
+        for i in range(size):
+            square = residuals[i] * residuals[i] * precision[i]
+            trust[i] *= limit / square if square > limit else one
+        _sum_blocks(
+            block_of, trust, precision, one / variances[frame], down, across, residuals, blocks[frame]
+        )
+        _sum_sensor(trust, residuals, sensor[2][frame], width, sensor[1][frame], sensor[0])
+        trust[:width] = trust[size - width :] = trust[::width] = trust[width - 1 :: width] = 0
+        _sum_products(padded, width, residuals, trust, precision, terms, products[frame])
+
+
+@kernel
+def _read_with_slopes(spline: Array, places: Array, light: Array, down: Array, across: Array) -> None:
+    for i in range(len(light)):
+        row, row_offset = split(places[0, i])
+        column, column_offset = split(places[1, i])
+        rows = along_rows(spline, row, column, taps(column_offset))
+        light[i], down[i] = dot(rows, taps(row_offset)), dot(rows, slope_taps(row_offset))
+        across[i] = dot(along_rows(spline, row, column, slope_taps(column_offset)), taps(row_offset))
+
+
+@kernel
+def _sum_blocks(
+    block_of: Array,
+    trust: Array,
+    precision: Array,
+    scale: np.float32,
+    down: Array,
+    across: Array,
+    residuals: Array,
+    blocks: Array,
+) -> None:
+    for i in range(len(trust)):
+        if trust[i] > 0:
+            block, weight = np.uint32(block_of[i]), trust[i] * trust[i] * precision[i] * scale
+            y, x, residual = down[i], across[i], residuals[i]
+            blocks[block, 0] += weight * y * y
+            blocks[block, 1] += weight * y * x
+            blocks[block, 2] += weight * x * x
+            blocks[block, 3] += weight * y * residual
+            blocks[block, 4] += weight * x * residual
+
+
+@kernel
+def _sum_sensor(
+    trust: Array, residuals: Array, gain: np.float32, width: int, corner: Array, sums: Array
+) -> None:
+    left = np.uint64(corner[1])
+    for row in range(len(trust) // width):
+        start, top = np.uint64(row * width), np.uint64(corner[0] + row)
+        for column in range(np.uint64(width)):
+            share = trust[start + column]
+            residual = share * residuals[start + column] * gain
+            sums[0, top, left + column] += share
+            sums[1, top, left + column] += residual
+            sums[2, top, left + column] += residual * residual
+
+
+@kernel
+def _sum_products(
+    padded: Array, width: int, residuals: Array, trust: Array, precision: Array, terms: Array, products: Array
+) -> None:
+    step, one = np.uint64(width), np.uint64(1)
+    for i in range(np.uint64(len(trust))):
+        terms[ONE, i] = trust[i] * np.sqrt(precision[i])
+        terms[NOISE_ONE, i] = trust[i] * precision[i]
+        terms[COUNT, i] = trust[i]
+    for i in range(np.uint64(len(trust))):
+        light, weight = padded[step + i], terms[ONE, i]
+        terms[LIGHT, i] = weight * light
+        terms[BEND_DOWN, i] = weight * (padded[i] + padded[step + step + i] - light - light)
+        terms[BEND_ACROSS, i] = weight * (padded[step + i - one] + padded[step + i + one] - light - light)
+    for i in range(np.uint64(len(trust))):
+        terms[RESIDUAL, i] = terms[ONE, i] * residuals[i]
+        terms[NOISE_LIGHT, i] = terms[NOISE_ONE, i] * padded[step + i]
+        terms[SQUARE, i] = terms[NOISE_ONE, i] * residuals[i] * residuals[i]
+    for start, stop in ((ONE, NOISE_ONE), (NOISE_ONE, COUNT), (COUNT, COUNT + 1)):
+        for first in range(start, stop):
+            for second in range(first, stop):
+                total = np.float32(0)
+                for i in range(len(trust)):
+                    total += terms[first, i] * terms[second, i]
+                products[first, second] = products[second, first] = total

@@ -1,0 +1,169 @@
+"""Coarse registration of the thumbnails: which frames show the reference's scene, and roughly where."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from ..arrays import Array, Window
+from ..model.blur import smoothed
+from ..model.motion import Motion, project
+from ..steps import Step, Steps
+from .glance import Glance
+from .pairwise import SMALLEST_OVERLAP, Match, Template, correlate, spectra, warp
+
+FINEST, COARSEST = 0.7, 4.0  # sigmas of the band that is registered, in thumbnail pixels
+RELATED = 0.4  # share of the typical correlation below which a frame shows something else
+CLEAR = 0.85  # correlation above which a match needs no second opinion
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    motion: Motion
+    reference: int
+    """A position among the frames."""
+    lost: dict[int, str]
+    """Why frames could not be placed, by position."""
+
+
+def track(glance: Glance, bounds: Window, candidates: Array, reference: int | None) -> Steps[Track]:
+    """Place the frames at the positions `candidates`. Without a `reference`, the first sound one is taken."""
+    images = dict(zip(candidates.tolist(), _band_passed(glance, candidates), strict=True))
+    # The highest correlation that two pictures of noise reach by chance.
+    chance = 5 * math.sqrt(2 * math.pi * FINEST**2 / glance.thumbnails[0].size)
+    order = list(images)
+    probes = np.unique(np.linspace(0, len(order) - 2, 7).astype(int))
+    typical = float(np.median([_likeness(images[order[i]], images[order[i + 1]]) for i in probes]))
+    lowest = RELATED * typical if typical > 1.5 * chance else 0.0
+    if reference is None:
+        reference = _first_related(images, lowest)
+
+    matches = {position: Match(np.eye(3), 0.0, 1.0) for position in order}
+    if typical > chance:
+        matches = yield from _follow(images, reference, max(lowest, chance))
+    for _ in range(2):
+        if np.median([match.correlation for match in matches.values()]) < 0.7:
+            matches = yield from _match_to_mean(images, matches, lowest, chance)
+
+    # Thumbnail pixel j is centred on pixel `binning * j + (binning - 1) / 2` of the bounds.
+    enlarge = np.diag([glance.binning, glance.binning, 1.0])
+    enlarge[:2, 2] = bounds.corner + (glance.binning - 1) / 2
+    matrices, lost = np.full((len(glance.thumbnails), 3, 3), np.nan), {}
+    for position, match in matches.items():
+        if position == reference or not lowest or match.correlation >= lowest:
+            matrices[position] = enlarge @ np.linalg.inv(enlarge @ match.matrix)
+        else:
+            outside = match.overlap < SMALLEST_OVERLAP
+            lost[position] = "no overlap with the reference" if outside else "no match with the reference"
+    return Track(Motion("affine", matrices).relative_to(reference), reference, lost)
+
+
+def _band_passed(glance: Glance, positions: Array) -> Array:
+    """The thumbnails without their slow shading, their finest noise, or the sensor's own pattern."""
+    images = glance.thumbnails[positions]
+    valid = np.isfinite(images)
+    images = np.where(valid, images, 0)
+    masks = valid[:1] if (valid == valid[0]).all() else valid
+    tiny = np.float32(1e-6)
+    images = (images - smoothed(images, COARSEST) / (smoothed(masks, COARSEST) + tiny)) * masks
+    for axis in (1, 2):  # offsets by column and by row
+        images -= (
+            images.sum(axis, keepdims=True)
+            / (masks.sum(axis, keepdims=True, dtype=np.float32) + tiny)
+            * masks
+        )
+    images -= _white_pattern(images.mean(axis=0), glance, positions) * masks
+    images = smoothed(images, FINEST)
+    # No bright object may outvote the rest of the picture.
+    scales = np.abs(images).mean(axis=(1, 2), keepdims=True) * 8 + np.float32(1e-30)
+    return np.where(valid, np.arcsinh(images / scales), np.nan)
+
+
+def _white_pattern(mean: Array, glance: Glance, positions: Array) -> Array:
+    """The part of the mean thumbnail that may be fixed pixel offsets, which would pull every shift to zero.
+
+    Offsets are as strong from one pixel to the next as at any scale. No scene is, after the blur.
+    """
+    crops = glance.crops[positions].mean(axis=1)
+    fine = np.nan_to_num(np.diff(np.diff(crops, axis=1), axis=2) / 2)
+    first, second = fine[::2].mean(axis=0), fine[1::2].mean(axis=0)
+    variance = (np.median(np.abs(first + second)) ** 2 - np.median(np.abs(first - second)) ** 2) * 1.48**2 / 4
+    waves = fft.dctn(mean, norm="ortho")
+    power = smoothed(waves**2, 2.0) / smoothed(np.ones_like(waves), 2.0) + np.float32(1e-30)
+    share = np.minimum(1.3 * max(variance, 0) / glance.binning**2, power) / power
+    return fft.idctn(waves * share, norm="ortho")
+
+
+def _likeness(first: Array, second: Array) -> float:
+    return correlate(spectra(first), spectra(second))[1]
+
+
+def _first_related(images: dict[int, Array], lowest: float) -> int:
+    order = list(images)
+    for place, position in enumerate(order):
+        if any(
+            _likeness(images[position], images[other]) >= lowest for other in order[place + 1 : place + 5]
+        ):
+            return position
+    return order[0]
+
+
+def _follow(images: dict[int, Array], reference: int, lowest: float) -> Steps[dict[int, Match]]:
+    """Work outwards from the reference. Each frame starts from its own correlation, or from its neighbour."""
+    template = Template(images[reference])
+    centre = template.centre[:, None]
+    matches = {reference: Match(np.eye(3), 1.0, 1.0)}
+    for side in ([i for i in images if i > reference], [i for i in reversed(images) if i < reference]):
+        last_matrix, last_spectrum = np.eye(3), template.spectrum
+        for position in side:
+            image, spectrum = images[position], spectra(images[position])
+            direct, _ = correlate(template.spectrum, spectrum)
+            link, likeness = correlate(last_spectrum, spectrum)
+            chained = link @ last_matrix
+            match = template.fit(image, direct)
+            agree = np.abs(project(chained, centre) - project(match.matrix, centre)).max() < 2
+            if not (agree and match.correlation > CLEAR):
+                other = template.fit(image, chained)
+                # A wall's next brick must not stand in for a view that has drifted away.
+                gone = other.overlap < SMALLEST_OVERLAP and likeness > match.correlation
+                match = other if gone or other.evidence > match.evidence else match
+            if match.correlation >= lowest or (match.overlap < SMALLEST_OVERLAP and likeness >= lowest):
+                last_matrix, last_spectrum = match.matrix, spectrum
+            else:
+                match = match._replace(matrix=last_matrix)
+            matches[position] = match
+            if len(matches) % 16 == 0:
+                yield Step("Following the motion", len(matches) / len(images))
+    return matches
+
+
+def _match_to_mean(
+    images: dict[int, Array], matches: dict[int, Match], lowest: float, chance: float
+) -> Steps[dict[int, Match]]:
+    """Match noisy frames again, each with the mean of others, which is far cleaner than one reference."""
+    order = sorted(matches)
+    folds = min(len(order), 4)
+    sums, counts = np.zeros((2, folds, *images[order[0]].shape), np.float32)
+    for place, position in enumerate(order):
+        if matches[position].correlation >= lowest:
+            aligned = warp(images[position], matches[position].matrix, 1)
+            sums[place % folds] += np.nan_to_num(aligned)
+            counts[place % folds] += np.isfinite(aligned)
+    better = dict(matches)
+    for fold in range(folds):
+        total, count = sums.sum(axis=0) - sums[fold], counts.sum(axis=0) - counts[fold]
+        template = Template(total / np.where(count > 0, count, np.nan))
+        for position in order[fold::folds]:
+            image, old = images[position], matches[position]
+            if old.overlap < SMALLEST_OVERLAP:
+                continue
+            best = template.fit(image, old.matrix)
+            direct, likeness = correlate(template.spectrum, spectra(image))
+            if likeness > chance and np.abs(direct - best.matrix).max() > 1:
+                best = max(best, template.fit(image, direct), key=lambda match: match.evidence)
+            better[position] = (
+                best if best.correlation > 0.6 * chance else old._replace(correlation=best.correlation)
+            )
+            yield Step("Following the motion", 1.0)
+    return better

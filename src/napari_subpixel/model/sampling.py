@@ -1,0 +1,115 @@
+"""The frames' pixels as samples of a spline on the fine grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, Window
+from ..compiled import kernel
+from ..frames import Frames
+from .grid import Grid
+from .motion import Motion
+from .spline import value_at
+
+
+@dataclass(frozen=True, eq=False)
+class Cutouts:
+    """The part of each frame that shows a window of the reference. All parts have one size."""
+
+    pixels: Array
+    """(channels, frames, rows, columns) float32, NaN where missing."""
+    corners: Array
+    """(frames, 2) where each part starts in its frame."""
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where the pixels of some cutouts fall on a grid."""
+
+    places: Array
+    """(frames, 2, rows * columns) in the grid's array coordinates. Always safe to read."""
+    cells: Array
+    """(frames, rows * columns) flat index of the window's input pixel that each falls in, or -1."""
+
+
+def outline(window: Window, motion: Motion) -> tuple[Array, Array]:
+    """The first and past-the-last pixel, each (frames, 2), of the box that shows `window` in each frame."""
+    count = 2 if motion.field is None else 9
+    rows, columns = np.linspace(window[:2], window[2:], count).T - 0.5
+    points = motion.to_frames(np.stack([np.repeat(rows, count), np.tile(columns, count)]))
+    return np.ceil(points.min(axis=2)).astype(np.intp), np.ceil(points.max(axis=2)).astype(np.intp)
+
+
+def cut_out(frames: Frames, motion: Motion, window: Window) -> Cutouts:
+    """Read what each frame holds of a window of the reference. Every frame's motion must be known."""
+    first, last = (np.clip(edge, frames.bounds[:2], frames.bounds[2:]) for edge in outline(window, motion))
+    rows, columns = size = np.maximum((last - first).max(axis=0), 1)
+    corners = np.minimum(first, frames.bounds[2:] - size)
+    pixels = np.empty((frames.channels, len(frames), rows, columns), np.float32)
+    for position, (top, left) in enumerate(corners.tolist()):
+        frames.read_into(pixels[:, position], position, Window(top, left, top + rows, left + columns))
+    return Cutouts(pixels, corners)
+
+
+def place(cutouts: Cutouts, motion: Motion, grid: Grid) -> Placement:
+    rows, columns = cutouts.pixels.shape[2:]
+    places = _project_pixels(np.ascontiguousarray(motion.matrices, float), cutouts.corners, rows, columns)
+    if motion.field is not None:
+        places += motion.displacement(places)
+    cells = _onto_grid(places, np.array(grid.window, np.float32), grid.factor, grid.margin)
+    return Placement(places, cells)
+
+
+@kernel
+def _project_pixels(matrices: Array, corners: Array, rows: int, columns: int) -> Array:
+    places = np.empty((len(matrices), 2, rows * columns), np.float32)
+    for frame in range(len(matrices)):
+        matrix, down, across = matrices[frame], places[frame, 0], places[frame, 1]
+        steps = np.float32(matrix[0, 1]), np.float32(matrix[1, 1]), np.float32(matrix[2, 1])
+        for row in range(rows):
+            y, x = corners[frame, 0] + row, corners[frame, 1]
+            top = np.float32(matrix[0, 0] * y + matrix[0, 1] * x + matrix[0, 2])
+            left = np.float32(matrix[1, 0] * y + matrix[1, 1] * x + matrix[1, 2])
+            depth = np.float32(matrix[2, 0] * y + matrix[2, 1] * x + matrix[2, 2])
+            start = np.uint64(row * columns)
+            for column in range(np.uint64(columns)):
+                along = np.float32(np.int32(column))
+                scale = np.float32(1) / (depth + steps[2] * along)
+                down[start + column] = (top + steps[0] * along) * scale
+                across[start + column] = (left + steps[1] * along) * scale
+    return places
+
+
+@kernel
+def _onto_grid(places: Array, window: Array, factor: int, margin: int) -> Array:
+    """Turn reference coordinates into the grid's, in place, and return each sample's cell."""
+    cells = np.empty((len(places), places.shape[2]), np.int32)
+    half, zero, scale = np.float32(0.5), np.float32(0), np.float32(factor)
+    top, left, height, width = (
+        window[0] - half,
+        window[1] - half,
+        window[2] - window[0],
+        window[3] - window[1],
+    )
+    first_row, first_column = np.float32(2 * margin - 0.5), np.float32(margin - 0.5)
+    for frame in range(len(places)):
+        down, across, frame_cells = places[frame, 0], places[frame, 1], cells[frame]
+        for i in range(len(down)):
+            y, x = down[i] - top, across[i] - left
+            inside = (y >= zero) & (y < height) & (x >= zero) & (x < width)
+            y, x = (y, x) if inside else (zero, zero)
+            frame_cells[i] = np.int32(y) * np.int32(width) + np.int32(x) if inside else -1
+            down[i], across[i] = y * scale + first_row, x * scale + first_column
+    return cells
+
+
+@kernel
+def sample(coefficients: Array, groups: Array, places: Array) -> Array:
+    """(frames, samples): the spline of each frame's group, (groups, rows, columns), at its places."""
+    values = np.empty((len(places), places.shape[2]), np.float32)
+    for frame in range(len(places)):
+        spline, down, across = coefficients[groups[frame]], places[frame, 0], places[frame, 1]
+        out = values[frame]
+        for i in range(len(out)):
+            out[i] = value_at(spline, down[i], across[i])
+    return values

@@ -1,0 +1,155 @@
+"""How far each sample is trusted.
+
+An outlier disagrees with the other frames at its place, not merely with the estimate: that would erase
+whatever the estimate still lacks. Where the reference frame disagrees with the rest over an area,
+something has moved, and the reference wins.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from ..compiled import kernel
+
+JURY = 24  # frames that form the consensus; more would cost time and add nothing
+POINT_LIMIT = np.float32(16)  # squared deviations beyond which one sample is an outlier,
+AREA_LIMIT = np.float32(3.5)  # and beyond which the mean of 3 x 3 samples is
+SLACK = 0.3  # frames sample different points of a pixel: allow this share of the local contrast
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The variance that a good sample may show: `frames[frame] * brightness[cell] + extra[cell]`."""
+
+    frames: Array
+    brightness: Array
+    extra: Array
+
+
+def consensus(values: Array, cells: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
+    """The median over the frames at each cell, and their spread as a sigma. NaN where none sees it."""
+    jury = np.linspace(0, len(values) - 1, min(len(values), JURY)).round().astype(np.intp)
+    median, spread = _quartiles(_align(values, cells, jury, shape[0] * shape[1]))
+    return median.reshape(shape), spread.reshape(shape)
+
+
+def follow_reference(
+    median: Array, values: Array, cells: Array, expected: Expectation, reference: int
+) -> Array:
+    """The consensus, replaced by the reference frame's own values where a whole area of them departs."""
+    own = _align(values, cells, np.array([reference]), median.size).reshape(median.shape)
+    own[own == np.inf] = np.nan
+    allowed = expected.frames[reference] * expected.brightness + expected.extra + slack(median)
+    departs = ((own - median) ** 2 > 9 * allowed).astype(np.int8)
+    # A spike, or a line of them, is the reference's own fault.
+    moved = around(around(departs, np.add) >= 4, np.logical_or)
+    return np.where(moved & np.isfinite(own), own, median)
+
+
+def trust(
+    values: Array, cells: Array, width: int, centre: Array, expected: Expectation, *, areas: bool
+) -> Array:
+    """(frames, samples) 1 for samples near `centre`, falling quickly to 0 beyond the limits.
+
+    With `areas`, samples are also judged with their neighbours in the frame, which is `width` wide.
+    """
+    extra = (expected.extra + slack(centre)).ravel()
+    return _trust(
+        values, cells, width, centre.ravel(), expected.frames, expected.brightness.ravel(), extra, areas
+    )
+
+
+def slack(centre: Array) -> Array:
+    return (np.float32(SLACK) * contrast(centre)) ** 2
+
+
+def contrast(image: Array) -> Array:
+    """The range within each 3 x 3 neighbourhood, ignoring NaN."""
+    return around(image, np.fmax) - around(image, np.fmin)
+
+
+def around(image: Array, combine: Callable[..., Array]) -> Array:
+    """Combine each pixel with its eight neighbours."""
+    for _ in range(2):
+        combined = image.copy(order="K")
+        combine(combined[1:], image[:-1], out=combined[1:])
+        combine(combined[:-1], image[1:], out=combined[:-1])
+        image = combined.T
+    return image
+
+
+@kernel
+def _align(values: Array, cells: Array, frames: Array, size: int) -> Array:
+    """(len(frames), cells) each frame's sample in each cell; infinity, which sorts last, if it has none."""
+    aligned = np.full((len(frames), size), np.inf, np.float32)
+    for row in range(len(frames)):
+        out, frame_values, frame_cells = aligned[row], values[frames[row]], cells[frames[row]]
+        for i in range(len(frame_values)):
+            if frame_cells[i] >= 0 and frame_values[i] == frame_values[i]:
+                out[np.uint32(frame_cells[i])] = frame_values[i]
+    return aligned
+
+
+@kernel
+def _quartiles(aligned: Array) -> tuple[Array, Array]:
+    count, size = aligned.shape
+    median, spread = np.full(size, np.nan, np.float32), np.zeros(size, np.float32)
+    # An insertion sort without branches sorts many cells at once.
+    for start in range(0, size, 256):
+        first, width = np.uint64(start), np.uint64(min(256, size - start))
+        for newest in range(1, count):
+            for row in range(newest, 0, -1):
+                lower, upper = np.uint64(row - 1), np.uint64(row)
+                for i in range(width):
+                    a, b = aligned[lower, first + i], aligned[upper, first + i]
+                    aligned[lower, first + i] = a if a < b else b
+                    aligned[upper, first + i] = b if a < b else a
+    for cell in range(size):
+        seen = count
+        while seen and aligned[seen - 1, cell] == np.inf:
+            seen -= 1
+        if seen:
+            median[cell] = (aligned[(seen - 1) // 2, cell] + aligned[seen // 2, cell]) / 2
+            quarter = seen // 4
+            spread[cell] = (aligned[seen - 1 - quarter, cell] - aligned[quarter, cell]) / 1.35
+    return median, spread
+
+
+@kernel
+def _trust(
+    values: Array,
+    cells: Array,
+    width: int,
+    centre: Array,
+    frames: Array,
+    brightness: Array,
+    extra: Array,
+    areas: bool,
+) -> Array:
+    size, one, zero = values.shape[1], np.float32(1), np.float32(0)
+    trusted = np.empty(values.shape, np.float32)
+    # The margins let the 3 x 3 sum run over the flattened frame.
+    capped, rows = np.zeros(size + 2 * width + 2, np.float32), np.zeros(size + 2, np.float32)
+    step, start = np.uint64(width), np.uint64(width + 1)
+    for frame in range(len(values)):
+        out, frame_values, frame_cells, variance = trusted[frame], values[frame], cells[frame], frames[frame]
+        for i in range(np.uint64(size)):
+            cell = np.uint32(max(frame_cells[i], np.int32(0)))
+            deviation = frame_values[i] - centre[cell]
+            out[i] = deviation * deviation / (variance * brightness[cell] + extra[cell])
+        for i in range(np.uint64(size)):
+            present = (frame_cells[i] >= 0) & (frame_values[i] == frame_values[i])
+            score = out[i] if present & (out[i] > zero) else zero  # NaN, for want of a consensus, passes
+            share = POINT_LIMIT / score if score > POINT_LIMIT else one
+            capped[start + i] = POINT_LIMIT if score > POINT_LIMIT else score
+            out[i] = share * share if present else zero
+        if areas:
+            for i in range(np.uint64(size + 2)):
+                rows[i] = capped[i] + capped[step + i] + capped[step + step + i]
+            for i in range(size):
+                mean = (rows[i] + rows[i + 1] + rows[i + 2]) / np.float32(9)
+                share = AREA_LIMIT / mean if mean > AREA_LIMIT else one
+                out[i] *= (share * share) * (share * share)
+    return trusted
