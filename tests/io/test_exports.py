@@ -89,17 +89,21 @@ def test_integers_are_rounded_and_clipped(tmp_path):
         "channel time position z y x",
         "channel plane y x",
         "one other y x",
+        "position y x",
+        "position one time other y x",
+        "channel position time y x",
     ],
 )
 def test_any_axes_can_be_written(tmp_path, axes):
     names = axes.split()
-    shape = [3 if name == "colour" else 2 + axis for axis, name in enumerate(names)]
+    shape = [3 if name == "colour" else 4 + axis for axis, name in enumerate(names)]
     pixels = np.random.default_rng(0).random(shape, np.float32)
     io.write_stack(tmp_path / "a.tif", io.Stack.plain(pixels, names))
     saved = io.read_stack(tmp_path / "a.tif")
-    moved = np.moveaxis(pixels, -1, -3) if names[-1] == "channel" else pixels
-    np.testing.assert_array_equal(saved.data, moved)
-    assert set(names) & {"time", "z", "channel", "colour", "position"} <= set(saved.axes)
+    order = [shape.index(size) for size in saved.data.shape]
+    np.testing.assert_array_equal(saved.data, pixels.transpose(order))
+    for axis, name in zip(order, saved.axes, strict=True):
+        assert name == names[axis] or names[axis] in ("plane", "one", "other")
 
 
 def test_names_stay_text(tmp_path):
@@ -139,14 +143,14 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"frames": slice(1, None), "region": np.s_[2:30, np.int64(4) :], "strength": np.float32(1.3)},
+        {"frames": slice(1, None), "region": np.s_[2:30, np.int64(4) :], "strength": np.float64(1.3)},
         {"shifts": np.vstack([SHOT.shifts[:-1], [np.nan, np.nan]]), "psf": np.full(8, 0.3), "exclude": (2,)},
         {"method": sp.Sar(iterations=2), "psf": sp.GaussianPSF((0.3, 0.4)), "factor": 1},
         {"sliding": Sliding(4, step=4), "mask": SHOT.stack[0] > 0.2},
     ],
 )
 def test_the_script_repeats_the_run(tmp_path, settings):
-    path = tmp_path / 'it\'s a "name".tif'.replace('"', "'")
+    path = tmp_path / "it's 5 µm.tif"
     io.write_stack(path, SOURCE)
     stack = io.read_stack(path)
     found = reconstruct_series(stack.data, **settings)
@@ -154,7 +158,7 @@ def test_the_script_repeats_the_run(tmp_path, settings):
     np.testing.assert_array_equal(names["result"].image, found.image)
 
 
-def test_the_script_names_what_it_cannot_spell_out(result):
+def test_the_script_names_what_it_cannot_spell_out():
     frames = simulate(scenes.cells, (70, 70), frames=4).stack
     found = sp.reconstruct(frames, dark=np.full((70, 70), 0.01), mask=np.ones((70, 70), bool))
     script = io.python_script(found, "frames", arrays={"mask": "np.ones((70, 70), bool)"})

@@ -22,12 +22,14 @@ FORMS = [
 ]
 
 
-def record(path, codec, frames=COLOUR, source="rgb24", stored="yuv420p", times=range(30)):
+def record(path, codec, frames=COLOUR, source="rgb24", stored="yuv420p", times=range(30), rotation=0):
     options = {"movflags": "faststart"} if path.suffix.lower() in (".mp4", ".mov") else {}
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, 25, options={} if codec in ("mjpeg", "ffv1") else {"bf": "2"})
         stream.height, stream.width = frames.shape[1:3]
         stream.pix_fmt, stream.gop_size = "yuvj420p" if codec == "mjpeg" else stored, 7
+        if rotation:
+            stream.set_display_rotation(rotation)
         for time, pixels in zip(times, frames, strict=True):
             frame = av.VideoFrame.from_ndarray(pixels, source)
             frame.pts = time
@@ -66,6 +68,12 @@ def test_only_the_frames_after_a_keyframe_are_decoded(tmp_path, monkeypatch):
     io.read_stack(record(tmp_path / "a.mp4", "libx264")).data[27:]
     assert decoded[-3:] == [27, 28, 29]
     assert len(decoded) <= 1 + 7 + 2
+
+
+def test_a_phone_held_upright_gives_upright_frames(tmp_path):
+    turned = io.read_stack(record(tmp_path / "a.mp4", "mpeg4", rotation=-90)).data[3]
+    level = io.read_stack(record(tmp_path / "b.mp4", "mpeg4")).data[3]
+    np.testing.assert_array_equal(turned, np.rot90(level, -1))
 
 
 def test_sixteen_bit_grey_is_kept(tmp_path):

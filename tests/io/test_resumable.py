@@ -107,6 +107,6 @@ def test_a_hyperstack_takes_the_order_of_axes_that_ome_demands(store):
     whole = reconstruct_series(source.data, channel_axis=2, shared_motion=True)
     saved = io.read_stack(store)
     assert (saved.axes, saved.channel_names) == (("channel", "z", "y", "x"), sample.channel_names)
-    assert saved.data.dtype == np.uint16
+    assert (saved.data.dtype, saved.data.metadata.dimension_names) == (np.uint16, tuple("czyx"))
     np.testing.assert_allclose(stored.image, whole.image.clip(0), atol=0.51)
     np.testing.assert_array_equal(np.moveaxis(saved.data[:], 0, -1), stored.image)

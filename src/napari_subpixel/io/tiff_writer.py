@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -51,13 +52,13 @@ def write_stack(
     dtype: DTypeLike | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Save any stack, one plane at a time. Channels that come last move in front of the rows."""
+    """Save any stack, one plane at a time. Where OME cannot store their order, the axes are rearranged."""
     stored = np.dtype(dtype or stack.data.dtype).newbyteorder("=")
     picture = [stack.axes.index(name) for name in ("y", "x", "colour")[: 2 + stack.rgb]]
-    leading = [axis for axis in range(len(stack.axes)) if axis not in picture]
-    letters = _letters([stack.axes[axis] for axis in leading]) + "YXS"[: len(picture)]
-    axis_of = dict(zip(letters, leading + picture, strict=True))
-    shape = tuple(stack.data.shape[axis] for axis in leading + picture)
+    axis_of = _lettered({axis: name for axis, name in enumerate(stack.axes) if axis not in picture})
+    leading = list(axis_of.values())
+    axis_of |= zip("YXS", picture, strict=False)
+    shape = tuple(stack.data.shape[axis] for axis in axis_of.values())
     options: dict[str, Any] = {}
     if stack.units[picture[0]] == stack.units[picture[1]] == MICROMETRE:  # for readers that ignore OME
         options["resolution"] = [1e4 / abs(stack.scale[axis_of[letter]]) for letter in "XY"]
@@ -69,7 +70,7 @@ def write_stack(
             shape=shape,
             dtype=stored,
             photometric="rgb" if stack.rgb else "minisblack",
-            metadata={"axes": letters, **_metadata(stack, axis_of, description)},
+            metadata={"axes": "".join(axis_of), **_metadata(stack, axis_of, description)},
             **options,
         )
 
@@ -88,14 +89,19 @@ def _planes(data: Any, leading: list[int]) -> Iterator[Array]:
         yield np.asarray(data[tuple(chosen.get(axis, slice(None)) for axis in range(len(data.shape)))])
 
 
-def _letters(names: list[str]) -> str:
-    """OME has T, Z and C. Axes of no known kind take a free one, and then its extensions."""
-    known = {"time": "T", "z": "Z", "channel": "C", "position": "R"}
-    if "time" not in names:
-        known["frame"] = "T"
-    letters = [known.pop(name, "") for name in names]
-    free = (letter for letter in "ZTQEPAH" if letter not in letters)
-    return "".join([letter or next(free) for letter in letters])
+def _lettered(names: dict[int, str]) -> dict[str, int]:
+    """The axes before the rows by OME's letters, in the order in which they are stored.
+
+    OME has T, Z and C, and can split each of them in two. An axis of no known kind takes a letter that
+    is free, or else lies within one of those.
+    """
+    known = {"time" if "time" in names.values() else "frame": "T", "z": "Z", "channel": "C", "position": "R"}
+    letters = {axis: known.pop(name, "") for axis, name in names.items()}
+    free = (letter for letter in "ZTQEPAH" if letter not in letters.values())
+    axis_of = {letter or next(free): axis for axis, letter in letters.items()}
+    outer = [letter for letter in axis_of if letter in "TZC"]
+    inner = [letter for letter in axis_of if letter not in outer]
+    return {letter: axis_of[letter] for pair in zip_longest(outer, inner) for letter in pair if letter}
 
 
 def _metadata(stack: Stack, axis_of: dict[str, int], description: str) -> dict[str, Any]:

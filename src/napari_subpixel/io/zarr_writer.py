@@ -25,6 +25,7 @@ class Pyramid:
     def __init__(self, path: Path, stack: Stack, dtype: np.dtype, chunk: int) -> None:
         self._stack, self._group = stack, zarr.open_group(path, mode="a", zarr_format=3)
         self._order = sorted(range(len(stack.axes)), key=lambda axis: _ORDER.get(stack.axes[axis], 1))
+        self._axes = [_axis(stack.axes[axis], stack.units[axis]) for axis in self._order]
         *leading, rows, columns = (stack.data.shape[axis] for axis in self._order)
         self._levels: list[Any] = []
         for level in range(COARSEST.bit_length()):
@@ -36,14 +37,18 @@ class Pyramid:
                 shape=(*leading, *sides),
                 dtype=dtype,
                 chunks=(*(1 for _ in leading), *(min(side, chunk) for side in sides)),
-                dimension_names=[stack.axes[axis] for axis in self._order],
+                dimension_names=[axis["name"] for axis in self._axes],
             )
             self._levels.append(array)
 
     @property
     def image(self) -> Any:
-        """The finest level, lazy, with the stack's order of axes."""
-        return dask.array.from_zarr(self._levels[0]).transpose(np.argsort(self._order).tolist())
+        """The finest level, lazy and float32, with the stack's order of axes."""
+        return (
+            dask.array.from_zarr(self._levels[0])
+            .astype(np.float32)
+            .transpose(np.argsort(self._order).tolist())
+        )
 
     def write(self, index: tuple[int, ...], window: Window, pixels: Array) -> None:
         """Store (rows, columns[, channels]) at `index` along the axes before the rows."""
@@ -67,8 +72,12 @@ class Pyramid:
                 {"type": "translation", "translation": (translate + (coarse - scale) / 2).tolist()},
             ]
             datasets.append({"path": str(level), "coordinateTransformations": transforms})
-        axes = [_axis(stack.axes[axis], stack.units[axis]) for axis in self._order]
-        pyramid: dict[str, Any] = {"name": stack.name, "axes": axes, "datasets": datasets, "type": "mean"}
+        pyramid: dict[str, Any] = {
+            "name": stack.name,
+            "axes": self._axes,
+            "datasets": datasets,
+            "type": "mean",
+        }
         self._group.attrs.put(
             {
                 "ome": {"version": "0.5", "multiscales": [pyramid]},
