@@ -23,7 +23,7 @@ def motion_arrows(request: Request, series: Series) -> list[Sketch]:
     side = min(window.shape)
     centre = (window.corner + (np.array(window.shape) - 1) / 2)[:, None]
     shifts = {index: result.shifts[:, :, None] for index, result in series.results.items()}
-    sketches = [_arrows(request, series, "shifts", centre, shifts, side / 10, "orange", visible=True)]
+    sketches = [_arrows(request, series, "shifts", centre, shifts, side / 6, "orange", visible=True)]
 
     motions = {index: result.calibration.motion for index, result in series.results.items()}
     # The windows of a movie overlap, so a frame has no one field.
@@ -72,6 +72,6 @@ def _arrows(
         arrows[:, 0, axis] = np.resize(channels, len(arrows))
 
     reach = np.linalg.norm(arrows[:, 1], axis=1).max(initial=0.5)
-    size = {"length": max(math.floor(longest / reach), 1), "edge_width": longest / 16}
+    size = {"length": max(math.floor(longest / reach), 1), "edge_width": longest / 24}
     look = {"edge_color": colour, "vector_style": "arrow", "opacity": 0.9, "visible": visible}
     return Sketch(title, f"{source.name} {title}", arrows, source.geometry() | size, look, "vectors")

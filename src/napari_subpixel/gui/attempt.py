@@ -1,6 +1,7 @@
 """From a request to its layers. The docks and `reconstruct_layer` all go this way."""
 
 import importlib
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,6 +22,8 @@ from .runs import Run, latest_run, plainest
 from .source import Source, axis_labels, unwrapped
 
 CONSOLE_NAME = "subpixel_result"
+QUICK_RUN = 1.5
+"""Seconds before a preview covers an earlier result. A quick rerun goes straight from old to new."""
 
 
 class Attempt:
@@ -36,7 +39,7 @@ class Attempt:
                 present = self.outputs.present(viewer)
                 self.recipes = {role: made for role, made in earlier.recipes.items() if role in present}
         self._before = self.outputs.sketches["image"] if "image" in self.outputs.present(viewer) else None
-        self._previewed = False
+        self._previewed, self._began = False, time.monotonic()
 
     def steps(self) -> Steps[tuple[Run, list[Sketch]]]:
         request = self.request
@@ -54,6 +57,8 @@ class Attempt:
         return Run(request, series, self.outputs, self.recipes), sketches
 
     def preview(self, image: Array) -> None:
+        if self._before is not None and time.monotonic() < self._began + QUICK_RUN:
+            return
         self._previewed = True
         sketch = preview_image(self.request, self.layout, image)
         self.outputs.show(self.viewer, sketch, {"subpixel_run": None} if self._before is None else {})

@@ -9,10 +9,11 @@ from typing import Any
 from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QMenu, QSizePolicy, QToolButton
+from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QMenu, QScrollArea, QSizePolicy, QToolButton, QWidget
 
-LABEL_WIDTH = 92
+DOCK_WIDTH = 320
+LABEL_WIDTH = 96
 
 
 def column(*widgets: Widget) -> Container:
@@ -30,6 +31,33 @@ def row(*widgets: Widget, label: str = "", tooltip: str = "") -> Container:
     return container
 
 
+class Scroller(QScrollArea):
+    """A narrow panel that scrolls up and down, without the wheel changing the values that it passes."""
+
+    def __init__(self, body: QWidget) -> None:
+        super().__init__()
+        self.setWidgetResizable(True)
+        self.setFrameShape(QScrollArea.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setWidget(body)
+        for box in (*body.findChildren(QAbstractSpinBox), *body.findChildren(QComboBox)):
+            box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            box.installEventFilter(self)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        is_box = isinstance(watched, QAbstractSpinBox | QComboBox)
+        if is_box and event.type() == QEvent.Type.Wheel and not watched.hasFocus():
+            event.ignore()  # so that it goes on to the panel
+            return True
+        return super().eventFilter(watched, event)
+
+    def sizeHint(self) -> QSize:
+        return QSize(DOCK_WIDTH, 600)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(DOCK_WIDTH - 20, 120)
+
+
 class Form(Container):
     """Labelled rows, whose labels have one width in every form."""
 
@@ -41,6 +69,7 @@ class Form(Container):
         for line in (layout.itemAt(place).widget().layout() for place in range(layout.count())):
             if line is not None:
                 line.itemAt(0).widget().setFixedWidth(LABEL_WIDTH)
+                line.itemAt(0).widget().setWordWrap(True)
                 line.setStretch(1, 1)
 
 
@@ -50,7 +79,7 @@ class Fold(Container):
     def __init__(self, title: str, body: Widget) -> None:
         super().__init__(widgets=[body], labels=False)
         self.margins = (0, 0, 0, 0)
-        self._heading = heading = QToolButton()
+        self.heading = heading = QToolButton()
         heading.setText(title)
         heading.setCheckable(True)
         heading.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -62,8 +91,8 @@ class Fold(Container):
         self.unfold(False)
 
     def unfold(self, unfolded: bool = True) -> None:
-        self._heading.setChecked(unfolded)
-        self._heading.setArrowType(Qt.ArrowType.DownArrow if unfolded else Qt.ArrowType.RightArrow)
+        self.heading.setChecked(unfolded)
+        self.heading.setArrowType(Qt.ArrowType.DownArrow if unfolded else Qt.ArrowType.RightArrow)
         self[0].native.setVisible(unfolded)
 
 

@@ -9,30 +9,20 @@ from napari.components import ViewerModel
 from napari.utils.events import Event
 from napari.utils.notifications import notification_manager
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QSize, Qt, QTimer
-from qtpy.QtWidgets import QFrame, QScrollArea
+from qtpy.QtCore import QTimer
 
 from ..arrays import Array
 from ..steps import Step, Steps
 from .attempt import Attempt
-from .controls import Text, button, column, row
+from .controls import Scroller, Text, button, column, row
 from .source import unwrapped
 from .worker import Job
 
 PLUGIN = "napari-subpixel"
-WIDTH = 320
 PAUSE_MS = 10
 """Between two layers being added, for the window to draw and answer."""
 
 _LAYER_CHANGES = {"inserted", "removed", "name", "data", "metadata", "axis_labels", "scale", "units"}
-
-
-class _Scroller(QScrollArea):
-    def sizeHint(self) -> QSize:
-        return QSize(WIDTH, 600)
-
-    def minimumSizeHint(self) -> QSize:
-        return QSize(WIDTH - 30, 120)
 
 
 class Dock(Container):
@@ -60,12 +50,7 @@ class Dock(Container):
         self._body = column(*widgets)
         self._body.margins = (8, 6, 8, 6)
         self._body.native.layout().addStretch()
-        scroller = _Scroller()
-        scroller.setWidgetResizable(True)
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        scroller.setWidget(self._body.native)
-        self.native.layout().addWidget(scroller)
+        self.native.layout().addWidget(Scroller(self._body.native))
 
         self.watch(self.viewer.layers.events, self._on_layers_event)
         # Closing a dock only orphans its widget, and closing the window destroys it with no other sign.

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from napari.components import ViewerModel
+
 from .. import io
 from .pictures import Index
 from .runs import Run, plainest
@@ -54,11 +56,12 @@ EXPORTS = {
 }
 
 
-def script(run: Run) -> str:
+def script(run: Run, viewer: ViewerModel) -> str:
     request = run.request
     siblings = f"[{', '.join(sibling.expression for sibling in request.siblings)}]"
     arrays = {"siblings": siblings, **request.expressions}
-    # These were derived from layers that may have changed since, and the result holds them as they were.
-    held = f"viewer.layers[{run.outputs.layers['image'].name!r}].metadata['subpixel'].settings"
-    arrays |= {name: f"{held}.{name}" for name in ("mask", "dark", "flat")}
+    if "image" in run.outputs.present(viewer):
+        # These were derived from layers that may have changed since, and the result holds them as they were.
+        held = f"viewer.layers[{run.outputs.layers['image'].name!r}].metadata['subpixel'].settings"
+        arrays |= {name: f"{held}.{name}" for name in ("mask", "dark", "flat")}
     return io.python_script(run.series, request.source.expression, arrays=arrays)

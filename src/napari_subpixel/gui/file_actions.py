@@ -76,7 +76,7 @@ class FileActions:
 
     def copy_script(self) -> None:
         if (run := self._dock.last_run) is not None:
-            QApplication.clipboard().setText(script(run))  # type: ignore[union-attr]
+            QApplication.clipboard().setText(script(run, self._dock.viewer))  # type: ignore[union-attr]
             self._dock.message.say("Copied a script that repeats the run.")
 
     def _ask_for_file(self) -> None:

@@ -10,6 +10,7 @@ from napari.components import ViewerModel
 from qtpy.QtWidgets import QHeaderView
 
 from .. import assess
+from ..io.stack import PIXEL
 from ..result import Result
 from .attempt import Attempt
 from .controls import Choice, Fold, Text, button, column, row
@@ -60,7 +61,7 @@ class InspectDock(Dock):
                 "Resolution": column(self.resolution_button, self.resolution),
                 "Edge maps": self.edges,
                 "Table of frames": self.table,
-                "Notes": self.notes,
+                "Notes": column(self.notes),
             }.items()
         }
         for title in ("Frames", "Add a layer", "Resolution"):
@@ -68,6 +69,7 @@ class InspectDock(Dock):
         self._evidence = column(*self.folds.values())
         self.plot.take_theme(self.viewer.theme)
         self.fill(self.heading, self.activity, self._evidence)
+        self.folds["Table of frames"].heading.toggled.connect(self._tabulate)
         self.plot_choice.changed.connect(self._draw)
         self.watch(self.viewer.layers.selection.events.active, self._on_moved)
         self.watch(self.viewer.dims.events.point, self._on_moved)
@@ -160,6 +162,12 @@ class InspectDock(Dock):
             f"reference {result.reference}, {result.calibration.motion.kind} motion."
         )
         self.notes.say("\n".join(f"• {note}" for note in run.series.notes) or "There are none.")
+        self._tabulate()
+
+    def _tabulate(self) -> None:
+        if not self.folds["Table of frames"].heading.isChecked():  # it is slow to fill while a movie plays
+            return
+        result = self.result
         noise = result.noise.reshape(len(result.frames), -1).mean(axis=1)
         self.table.value = {
             "data": [
@@ -177,7 +185,9 @@ class InspectDock(Dock):
         self.plot.draw(title, self.result, self._resolution, unit)
         unmeasured = title == "Resolution" and self._resolution is None
         self.caption.say("Press Measure resolution." if unmeasured else CAPTIONS[title])
-        self.resolution.say(self._resolution.summary(unit) if self._resolution else "")
+        self.resolution.say(
+            self._resolution.summary("pixels" if unit == PIXEL else unit) if self._resolution else ""
+        )
         self._mark()
 
     def _mark(self) -> None:

@@ -1,5 +1,6 @@
 """The folded settings that say how frames came about and how to undo it: optics, camera and method."""
 
+import os
 from dataclasses import fields
 from typing import Any
 
@@ -15,10 +16,12 @@ from ..settings import METHODS, MOTIONS, Settings
 from .controls import Choice, Form, LayerChoice, field_docs
 from .inputs import frame_from
 from .runs import is_output
+from .source import pixels_of
 
 
 def _is_picture(layer: Any) -> bool:
-    return isinstance(layer, Image) and not is_output(layer)
+    """Of a run's layers only the result counts: that of a bead makes a good PSF."""
+    return isinstance(layer, Image) and ("subpixel" in layer.metadata or not is_output(layer))
 
 
 def _number(label: str, tooltip: str, unit: str = "", decimals: int = 2, **options: Any) -> FloatSpinBox:
@@ -75,7 +78,7 @@ class OpticsForm(Form):
             case "from a layer" if self.kernel.value is None:
                 raise ValueError("Choose the PSF's layer under Optics, or set PSF to estimate.")
             case "from a layer":
-                return MeasuredPSF(np.asarray(self.kernel.value.data), self.oversampling.value)
+                return MeasuredPSF(np.asarray(pixels_of(self.kernel.value)), self.oversampling.value)
         return None
 
     def _show_rows(self) -> None:
@@ -166,13 +169,17 @@ class ReuseForm(Form):
         self.calibration = _file(
             "Calibration", "*.npz", "An exported calibration. Nothing is then estimated."
         )
-        self.threads = SpinBox(label="Threads", tooltip="The result is the same for any number.")
-        self.threads.native.setSpecialValueText("every core")
+        counts = [(str(count), count) for count in range(1, (os.cpu_count() or 1) + 1)]
+        self.threads = Choice(
+            [("one per core", None), *counts],
+            label="Threads",
+            tooltip="The result is the same for any number.",
+        )
         super().__init__(self.keep, self.shifts, self.calibration, self.threads)
 
     def arguments(self, frames: range) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings, and Python for those that come from files."""
-        options: dict[str, Any] = {"threads": self.threads.value or None}
+        options: dict[str, Any] = {"threads": self.threads.value}
         expressions = {}
         if path := self.shifts.line_edit.value.strip():
             options["shifts"] = io.read_shifts(path, frames)

@@ -24,6 +24,11 @@ EAGER_BYTES = 2**26
 """Lazy arrays up to this size are computed in the worker, so that showing them costs the window nothing."""
 
 
+def nearest_plane(series: Series, index: Index) -> Index:
+    """Of those that have a result, which a blank plane has not."""
+    return min(series.results, key=lambda other: math.dist(other, index))
+
+
 def image_role(sibling: int) -> str:
     return f"image {sibling}" if sibling else "image"
 
@@ -125,6 +130,7 @@ DIAGNOSTICS = {
 def diagnostic(request: Request, series: Series, *, title: str, index: Index) -> Sketch:
     """A diagnostic of the plane at `index`, which shows while the sliders are on that plane."""
     kind, source, layout = DIAGNOSTICS[title], request.source, series.layout
+    index = nearest_plane(series, index)
     result = series.results[index]
     array = _eager(kind.compute(series.stacks[index], result))
     grid = dict(_grid(request, layout))

@@ -29,12 +29,12 @@ class Plot(pg.PlotWidget):
 
     def __init__(self, pick: Callable[[int], None]) -> None:
         super().__init__(enableMenu=False)
-        self.setFixedHeight(210)
+        self.setFixedHeight(220)
         self.setMouseEnabled(x=False, y=False)
         self.hideButtons()
         self.setAntialiasing(True)
         self._pick, self._ink = pick, "w"
-        self._legend = self.addLegend(offset=(4, 1), colCount=2, verSpacing=-6)
+        self.getPlotItem().setContentsMargins(0, 4, 6, 6)
         self._marker = pg.ScatterPlotItem(size=13, brush=None)
         self._frames, self._points = np.empty(0, int), np.empty((0, 2))
         self.scene().sigMouseClicked.connect(self._on_click)
@@ -43,7 +43,6 @@ class Plot(pg.PlotWidget):
         theme = get_theme(name)
         self._ink = theme.text.as_hex(format="long")
         self.setBackground(theme.background.as_hex(format="long"))
-        self._legend.setLabelTextColor(self._ink)
         self._marker.setPen(pg.mkPen(self._ink, width=1.5))
         for side in ("left", "bottom"):
             axis = self.getAxis(side)
@@ -54,6 +53,7 @@ class Plot(pg.PlotWidget):
     def draw(self, title: str, result: Result, resolution: "assess.Resolution | None", unit: str) -> None:
         """Show one of `CAPTIONS`."""
         self.clear()
+        self.setTitle(None)
         self._frames, self._points = np.empty(0, int), np.empty((0, 2))
         self.enableAutoRange()
         self.addItem(self._marker, ignoreBounds=True)
@@ -90,27 +90,32 @@ class Plot(pg.PlotWidget):
         self.setLabel("bottom", bottom)
         self.setLabel("left", left)
 
-    def _rows_and_columns(self, result: Result, values: Array) -> None:
-        self._dots(result, np.array(result.frames), values[:, 0], BLUE, "row")
-        self._dots(result, np.array(result.frames), values[:, 1], ORANGE, "column")
+    def _key(self, **colours: str) -> None:
+        """Above the plot, where a legend would hide frames."""
+        entries = (f'<span style="color: {colour}">● {name}</span>' for name, colour in colours.items())
+        self.setTitle("&emsp;".join(entries), size="9pt")
 
-    def _dots(
-        self, result: Result, x: Array, y: Array, colour: str, name: str | None = None, joined: bool = True
-    ) -> None:
+    def _rows_and_columns(self, result: Result, values: Array) -> None:
+        self._dots(result, np.array(result.frames), values[:, 0], BLUE)
+        self._dots(result, np.array(result.frames), values[:, 1], ORANGE)
+        self._key(row=BLUE, column=ORANGE)
+
+    def _dots(self, result: Result, x: Array, y: Array, colour: str, joined: bool = True) -> None:
         known = np.isfinite(x) & np.isfinite(y)
         used, left_out = known & (result.frame_weights > 0), known & (result.frame_weights == 0)
-        self.plot(x[used], y[used], name=name, **_style(colour) | ({} if joined else {"pen": None}))
+        self.plot(x[used], y[used], **_style(colour) | ({} if joined else {"pen": None}))
         self.plot(x[left_out], y[left_out], **_style(RED) | {"pen": None, "symbol": "x", "symbolSize": 10})
         self._frames = np.r_[self._frames, np.array(result.frames)[known]]
         self._points = np.r_[self._points, np.c_[x, y][known]]
 
     def _correlations(self, resolution: "assess.Resolution") -> None:
         frequencies = resolution.frequencies
-        self.plot(frequencies, resolution.before_curve, pen=pg.mkPen(ORANGE, width=2), name="before")
-        self.plot(frequencies, resolution.after_curve, pen=pg.mkPen(BLUE, width=2), name="after")
+        self.plot(frequencies, resolution.before_curve, pen=pg.mkPen(ORANGE, width=2))
+        self.plot(frequencies, resolution.after_curve, pen=pg.mkPen(BLUE, width=2))
+        self._key(before=ORANGE, after=BLUE)
         threshold = np.broadcast_to(resolution.threshold, frequencies.shape)
         self.plot(frequencies, threshold, pen=pg.mkPen(self._ink, style=Qt.PenStyle.DashLine))
-        self.setYRange(0, 1.2)
+        self.setYRange(0, 1)
 
     def _on_click(self, event: Any) -> None:
         if len(self._frames):

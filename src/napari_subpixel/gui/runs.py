@@ -1,7 +1,6 @@
 """A finished reconstruction, and how to find it again from its layers."""
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +13,7 @@ from ..arrays import Array
 from ..result import Result
 from ..series import Series
 from .outputs import Outputs, Sketch
-from .pictures import Index, image_role
+from .pictures import Index, image_role, nearest_plane
 from .request import Request
 
 Recipe = Callable[[Request, Series], Sketch]
@@ -73,8 +72,7 @@ class Run:
         if (times := layout.times) is not None:
             frame = position[self.request.frame_axis]
             position[self.request.frame_axis] = min(range(len(times)), key=lambda at: abs(times[at] - frame))
-        wanted = tuple(position[axis] for axis in layout.axes[: layout.kept])
-        return min(self.series.results, key=lambda index: math.dist(index, wanted))
+        return nearest_plane(self.series, tuple(position[axis] for axis in layout.axes[: layout.kept]))
 
     def edge_weights_at(self, point: Sequence[float]) -> Array | None:
         """The four a^k at a point of the world, or None outside the result."""

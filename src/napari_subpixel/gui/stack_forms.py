@@ -18,8 +18,6 @@ from .request import Request
 from .runs import is_output
 from .source import axis_labels, pixels_of
 
-AUTOMATIC = -1
-
 
 class FramesForm(Form):
     _candidates: tuple[tuple[str, Image], ...] = ()
@@ -30,10 +28,8 @@ class FramesForm(Form):
         self.channel_axis = Choice(label="Channel axis", tooltip="Channels share one motion.")
         self.first = SpinBox(tooltip="The first frame to use, counted from 0.")
         self.last = SpinBox(tooltip="The last frame to use.")
-        self.reference = SpinBox(
-            value=AUTOMATIC, min=AUTOMATIC, label="Reference", tooltip="The frame that the result overlays."
-        )
-        self.reference.native.setSpecialValueText("first usable")
+        self.reference = LineEdit(label="Reference", tooltip="The frame that the result overlays.")
+        self.reference.native.setPlaceholderText("first usable")
         self.exclude = LineEdit(label="Leave out", tooltip="Frames that are not to be used.")
         self.exclude.native.setPlaceholderText("such as 3, 10-12")
         self.siblings = Select(
@@ -82,15 +78,18 @@ class FramesForm(Form):
             raise ValueError(
                 "The axis labels do not say which axis holds the frames. Choose it under Frames."
             )
-        first, last = self.first.value, self.last.value
+        first, last, largest = self.first.value, self.last.value, int(self.last.max)
         if first >= last > 0:
             raise ValueError(f"The frames run from {first} to {last}. Choose a last frame after the first.")
+        references = _frame_numbers(self.reference, largest)
+        if len(references) > 1:
+            raise ValueError(f"Reference takes one frame, got {self.reference.value!r}.")
         return {
             "frame_axis": self.frame_axis.value,
             "channel_axis": self.channel_axis.value,
-            "frames": None if (first, last) == (0, self.last.max) else slice(first, last + 1),
-            "reference": None if self.reference.value == AUTOMATIC else self.reference.value,
-            "exclude": _frame_numbers(self.exclude.value, int(self.last.max)),
+            "frames": None if (first, last) == (0, largest) else slice(first, last + 1),
+            "reference": references[0] if references else None,
+            "exclude": _frame_numbers(self.exclude, largest),
         }
 
     def _axes(self) -> list[tuple[str, int]]:
@@ -108,9 +107,9 @@ class FramesForm(Form):
         self.channel_axis.offer(others[-1:] if layer.rgb else others)
         self.channel_axis.value = guess_axes(labels, axis)[1]
         self.channel_axis.visible = len(shape) > 3 and not layer.rgb
-        self.first.max = self.last.max = self.reference.max = 0 if axis is None else shape[axis] - 1
+        self.first.max = self.last.max = 0 if axis is None else shape[axis] - 1
         self.first.value, self.last.value = 0, self.last.max
-        self.reference.value, self.exclude.value = AUTOMATIC, ""
+        self.reference.value = self.exclude.value = ""
 
 
 class RegionForm(Form):
@@ -153,7 +152,7 @@ class MovieForm(Form):
             text="Make a movie with a sliding window",
             tooltip="One sharper frame for each position of the window, on the source's time axis.",
         )
-        self.length = SpinBox(value=Sliding.length, min=2, label="Window length", tooltip=docs["length"])
+        self.length = SpinBox(value=Sliding.length, min=2, label="Length", tooltip=docs["length"])
         self.step = SpinBox(value=Sliding.step, min=1, label="Step", tooltip=docs["step"])
         self.stabilise = CheckBox(value=Sliding.stabilise, text="Stabilise", tooltip=docs["stabilise"])
         super().__init__(self.wanted, self.length, self.step, self.stabilise)
@@ -169,14 +168,12 @@ class MovieForm(Form):
         self.length.enabled = self.step.enabled = self.stabilise.enabled = self.wanted.value
 
 
-def _frame_numbers(text: str, largest: int) -> tuple[int, ...]:
+def _frame_numbers(edit: LineEdit, largest: int) -> tuple[int, ...]:
     numbers: set[int] = set()
-    for item in re.findall(r"[^\s,;]+", re.sub(r"\s*-\s*", "-", text)):
+    for item in re.findall(r"[^\s,;]+", re.sub(r"\s*-\s*", "-", edit.value)):
         first, dash, last = item.partition("-")
         last = last if dash else first
         if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last) <= largest):
-            raise ValueError(
-                f"Leave out takes frame numbers from 0 to {largest}, such as 3, 10-12. Got {item!r}."
-            )
+            raise ValueError(f"{edit.label} takes frame numbers from 0 to {largest}, got {item!r}.")
         numbers.update(range(int(first), int(last) + 1))
     return tuple(sorted(numbers))
