@@ -84,7 +84,7 @@ def _penalties(channel: Channel, views: Sequence[View], weighted: bool) -> tuple
 
 
 def _scene_power(channel: Channel, views: Sequence[View]) -> Array:
-    """A folded spectrum that falls with the frequency squared, and explains the frames' steps between pixels."""
+    """A folded spectrum that falls with the frequency squared, scaled to the steps between pixels."""
     aliasing = views[0].camera.aliasing
     rows, columns = aliasing.frequencies
     squares = rows[:, None] ** 2 + columns**2
