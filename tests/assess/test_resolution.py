@@ -10,7 +10,7 @@ from napari_subpixel.assess.rings import Rings, correlation
 from napari_subpixel.assess.separation import separation
 from napari_subpixel.samples import simulate
 
-SIDE = 64
+SIDE = 111  # the taper blurs a sharp band limit by about four cycles per side
 
 
 def scattered(count=24, seed=0):

@@ -8,6 +8,7 @@ from napari_subpixel.model.sensor import Sensor
 from napari_subpixel.samples import simulate
 from napari_subpixel.series import Sliding, reconstruct_series
 from napari_subpixel.series.chain import chained
+from napari_subpixel.series.moment import significant
 
 QUICK = {"psf": 0.3, "motion": "translation"}
 SIDE = 40
@@ -100,7 +101,7 @@ def test_a_flash_survives_in_its_own_frame_alone(shaky, stabilise):
     np.testing.assert_allclose(means / np.median(means), 1 + (np.arange(14) == 6), rtol=0.03)
 
 
-@pytest.mark.parametrize("height", [0.15, 0.5, 3])
+@pytest.mark.parametrize("height", [0.05, 0.5, 3])
 def test_a_spark_survives_in_its_own_frame_alone(shaky, height):
     stack = shaky[0].copy()
     spark = height * np.exp(-((np.indices((SIDE, SIDE)) - 20.0) ** 2).sum(axis=0) / (2 * 2.0**2))
@@ -108,6 +109,14 @@ def test_a_spark_survives_in_its_own_frame_alone(shaky, height):
     plain, lit = (reconstruct_series(each, sliding=Sliding(7), **QUICK).image for each in (shaky[0], stack))
     flux = binned(lit - plain)[:, 13:28, 13:28].sum(axis=(1, 2)) / spark.sum()
     np.testing.assert_allclose(flux, np.arange(14) == 6, atol=0.2)
+
+
+def test_noise_and_hot_pixels_are_not_taken_for_events():
+    residual = np.random.default_rng(0).standard_normal((64, 64), np.float32)
+    residual[20, 20] = 200
+    assert np.abs(significant(residual)).max() < 0.1
+    residual[40:44, 40:44] += 4
+    assert significant(residual)[38:46, 38:46].sum() == pytest.approx(64, rel=0.3)
 
 
 def test_blank_and_excluded_frames_are_filled_and_noise_is_shown_as_recorded(shaky):
@@ -118,7 +127,7 @@ def test_blank_and_excluded_frames_are_filled_and_noise_is_shown_as_recorded(sha
     movie = reconstruct_series(stack, sliding=Sliding(7, stabilise=True), exclude=[11], **QUICK)
     assert np.delete(error(movie.image, truth), 8).max() < 0.05
     assert movie.image[8, 4:-4, 4:-4].mean() == pytest.approx(5, abs=0.05)
-    assert any(note.startswith("Frame 0; frame 5; frame 11: ") for note in movie.notes)
+    assert any(note.startswith("Frames 0, 5, 11: ") for note in movie.notes)
     assert any(note.startswith("Frame 8: ") for note in movie.notes)
 
 

@@ -22,13 +22,13 @@ class Reader:
     """Yields one item of its first axis at a time, as a video reader does."""
 
     def __init__(self, data):
-        self.data, self.shape, self.dtype, self.read = data, data.shape, data.dtype, set()
+        self.data, self.shape, self.dtype, self.read = data, data.shape, data.dtype, []
 
     def __len__(self):
         return len(self.data)
 
     def __getitem__(self, index):
-        self.read.add(int(index))
+        self.read.append(int(index))
         return self.data[int(index)]
 
 
@@ -81,8 +81,24 @@ def test_a_reader_is_asked_only_for_the_chosen_frames(hyperstack):
     series_layout(reader, Settings())
     assert not reader.read
     found = reconstruct_series(reader, frames=slice(1, 6), **QUICK)
-    assert reader.read == {1, 2, 3, 4, 5}
+    assert set(reader.read) == {1, 2, 3, 4, 5}
     np.testing.assert_allclose(found.image, reconstruct_series(hyperstack[1:6], **QUICK).image, atol=1e-5)
+
+
+def test_overlapping_windows_do_not_decode_frames_again(hyperstack):
+    reader = Reader(hyperstack[:, 0])
+    movie = reconstruct_series(reader, sliding=Sliding(5), **QUICK)
+    assert sorted(reader.read) == sorted(2 * list(range(8)))  # once to calibrate, and once to solve
+    np.testing.assert_array_equal(
+        movie.image, reconstruct_series(reader.data, sliding=Sliding(5), **QUICK).image
+    )
+
+
+def test_large_edge_maps_wait_on_disk(hyperstack, series, monkeypatch):
+    monkeypatch.setattr("napari_subpixel.canvas.MOST_WEIGHT_BYTES", 0)
+    found = reconstruct_series(hyperstack, earlier=series, **QUICK)
+    assert not isinstance(found.results[1,].edge_weights, np.ndarray)
+    np.testing.assert_array_equal(found.edge_weights, series.edge_weights)
 
 
 def test_a_faint_plane_takes_its_motion_from_the_clear_one():

@@ -24,7 +24,7 @@ def residuals(stack: Any, result: Result) -> Any:
     Lazy, (frames, *result.window.shape[, channels]), on the frames' own pixels. It is NaN where a pixel
     is missing, or saw the scene beyond the result or within one input pixel of its border.
     """
-    frames = _residual_frames(stack, result)
+    frames = residual_frames(stack, result)
     return lazy_pictures(
         lambda position: channels_last(frames.read(position, result.window), result.settings),
         (len(frames),),
@@ -34,10 +34,11 @@ def residuals(stack: Any, result: Result) -> Any:
 
 def residual_mean(stack: Any, result: Result) -> Array:
     """The aligned mean of the residuals, shaped as `result.image`. Structure here is detail that was lost."""
-    return channels_last(mean_on_grid(_residual_frames(stack, result), result), result.settings)
+    return channels_last(mean_on_grid(residual_frames(stack, result), result), result.settings)
 
 
-def _residual_frames(stack: Any, result: Result) -> Frames:
+def residual_frames(stack: Any, result: Result) -> Frames:
+    """The residuals, to be read as frames are."""
     calibration, settings = result.calibration, result.settings
     frames = levelled(open_frames(stack, settings), calibration)
     groups, extras = blur_groups(np.nan_to_num(calibration.frame_blur))

@@ -16,13 +16,14 @@ from ..source import open_frames
 from ..steps import Step, Steps, drain, part
 from .aligned import levelled, on_grid
 from .rings import THRESHOLD, Rings, correlation
-from .separation import separation
+from .separation import separation, spectrum_less_echoes
 
 FEWEST_FRAMES = 4
 MOST_PAIRS = 8
 LARGEST_SIDE = 2048  # fine pixels
 FULL_SEPARATION = 0.3  # the share of a wave that must stand apart from its aliases for full trust
 READING = ("factor", "frame_axis", "channel_axis", "mask", "dark", "flat", "gamma", "threads", "scheduler")
+FAINT_PRIOR = 0.1  # of the calibrated strength: the firmer a prior, the more echoes it leaves
 TRUST_CELLS = 16  # per cycle per input pixel: trust changes slowly, so a coarse table serves any size
 
 
@@ -86,7 +87,7 @@ def resolution_steps(
     spectra = []
     for number, half in enumerate(halves):
         steps = part(_linear_image(stack, result, half, window), 0.45 * number, 0.45 * (number + 1))
-        spectra.append(rings.spectrum((yield from steps)))
+        spectra.append(spectrum_less_echoes((yield from steps), rings))
     trust = np.minimum(*(_trust(half, window, rings) for half in halves))
     after = rings.sums(spectra[0], spectra[1], trust)
 
@@ -136,7 +137,10 @@ def _linear_image(stack: Any, result: Result, half: Calibration, window: Window)
     half = replace(half, priors=tuple(replace(prior, sparsity=0.0) for prior in half.priors))
     asked = result.settings
     settings = Settings(
-        **{name: getattr(asked, name) for name in READING}, calibration=half, region=window.slices
+        **{name: getattr(asked, name) for name in READING},
+        calibration=half,
+        region=window.slices,
+        strength=FAINT_PRIOR,
     )
     found = yield from reconstruction(stack, settings)
     return np.atleast_3d(found.image).mean(axis=2)

@@ -10,7 +10,6 @@ from ..arrays import Array
 THRESHOLD = 1 / 7
 MOST_RINGS = 40  # up to the frequency that one frame can hold
 RING_WIDTH = 2  # Fourier samples, since the taper blends neighbours
-TAPERED = 0.25  # of the picture's side, at each border
 SIGNIFICANCE = 4.5  # standard deviations of the correlation between unrelated pictures
 
 
@@ -75,5 +74,4 @@ def correlation(sums: Array) -> Array:
 
 
 def _taper(size: int) -> Array:
-    places = (np.arange(size) + 0.5) / size
-    return np.sin(np.pi / 2 * np.minimum(np.minimum(places, 1 - places) / TAPERED, 1)) ** 2
+    return np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2

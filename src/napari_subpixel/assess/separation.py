@@ -1,19 +1,45 @@
-"""Which frequencies a set of sub-pixel positions can tell from their aliases."""
+"""Telling fine detail from echoes of coarse detail.
+
+Waves a whole number of cycles per pixel apart look alike in one frame, and differ only in how their phases
+change from frame to frame. A reconstruction that does not separate them fully repeats the coarse wave at
+the fine frequency, and so does every other reconstruction of that scene.
+"""
 
 import numpy as np
+from scipy import fft
 
 from ..arrays import Array, Window
 from ..model.motion import Motion
+from .rings import Rings
 
 RIDGE = 1e-6
+
+
+def spectrum_less_echoes(picture: Array, rings: Rings) -> Array:
+    """`Rings.spectrum`, less the part of each ring that the picture's own coarse waves predict."""
+    spectrum = rings.spectrum(picture)
+    frequencies = np.reshape(np.meshgrid(*rings.axes, indexing="ij"), (2, -1))
+    orders = np.rint(frequencies)
+    coarse = frequencies - orders
+    bins = np.rint(coarse * np.array(picture.shape)[:, None] / rings.factor).astype(np.intp)
+    waves = fft.fft2((picture - picture.mean()) * rings.taper)[*bins]
+
+    # Along one ring and within one order, an echo's strength changes about linearly.
+    fine = np.flatnonzero(orders.any(axis=0) & (rings.labels < len(rings.frequencies)))
+    span = rings.factor + 1
+    arcs = ((rings.labels * span + orders[0]) * span + orders[1])[fine]
+    by_arc = np.argsort(arcs)
+    values = spectrum.ravel()
+    for arc in np.split(fine[by_arc], np.flatnonzero(np.diff(arcs[by_arc])) + 1):
+        echoes = (waves[arc] * np.vstack([np.ones(len(arc)), coarse[:, arc]])).T
+        values[arc] -= echoes @ np.linalg.lstsq(echoes, values[arc])[0]
+    return values.reshape(spectrum.shape)
 
 
 def separation(motion: Motion, weights: Array, window: Window, frequencies: Array) -> Array:
     """(n,) the share, 0 to 1, of each wave's samples that no coarser wave can mimic.
 
-    `frequencies` is (n, 2), in cycles per input pixel. Waves a whole number of cycles per pixel apart
-    look alike in one frame, and differ only in how their phases change from frame to frame. Where those
-    changes agree too, whatever a result holds at the finer frequency is an echo of the coarser one.
+    `frequencies` is (n, 2), in cycles per input pixel.
     """
     reach = int(np.ceil(2 * np.abs(frequencies).max()))
     orders = np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach

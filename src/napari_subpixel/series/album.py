@@ -2,30 +2,27 @@
 
 import re
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
 from ..assess.lazy import lazy_pictures
+from ..canvas import check_out, room_for_weights
 from ..result import Result
 from ..settings import Settings
 from .planes import held
 from .recipe import Picture
 from .values import Index, Layout, Series
 
-MOST_NAMED = 4
+MOST_NAMED = 6
 
 
 class Album:
     def __init__(self, layout: Layout, settings: Settings, out: Any = None) -> None:
-        if out is not None and (
-            getattr(out, "shape", None) != layout.shape or np.dtype(out.dtype).kind != "f"
-        ):
-            raise ValueError(
-                f"out must be a floating-point array of shape {layout.shape}, "
-                f"got {getattr(out, 'dtype', type(out).__name__)} of shape {getattr(out, 'shape', None)}."
-            )
+        if out is not None:
+            check_out(out, layout.shape)
         self.layout, self.settings = layout, settings
         self.image = np.zeros(layout.shape, np.float32) if out is None else out
         self.results: dict[Index, Result] = {}
@@ -36,6 +33,10 @@ class Album:
 
     def add(self, index: Index, picture: Picture, stack: Any) -> None:
         self.image[index] = picture.image
+        if picture.result is not None:
+            self._weights[:, *index] = np.asarray(picture.result.edge_weights)
+            view = held(self._weights, tuple(range(1, len(index) + 1)), index)
+            picture = replace(picture, result=replace(picture.result, edge_weights=view))
         self.record(index, picture, stack)
 
     def record(self, index: Index, picture: Picture, stack: Any) -> None:
@@ -71,20 +72,28 @@ class Album:
             **fields,
         )
 
+    @cached_property
+    def _weights(self) -> Any:
+        """Four times the size of the image, and seldom looked at, so large ones are kept on disk."""
+        return room_for_weights((4, *self.layout.shape[: self.layout.kept + 2]), in_memory=False)
+
     def _note(self, alike: dict[Index, str]) -> str:
         indices = sorted(alike)
         note = alike[indices[0]]
         if len(set(alike.values())) > 1:
-            return f"{self._name(indices[0]).capitalize()} (and {len(indices) - 1} more alike): {note}"
+            return f"{self._named(indices[:1])} (and {len(indices) - 1} more alike): {note}"
         if len(indices) == np.prod(self.layout.shape[: self.layout.kept]):
             return note
-        names = "; ".join(self._name(index) for index in indices[:MOST_NAMED]).capitalize()
         more = f" and {len(indices) - MOST_NAMED} more" if len(indices) > MOST_NAMED else ""
-        return f"{names}{more}: {note}"
+        return f"{self._named(indices[:MOST_NAMED])}{more}: {note}"
 
-    def _name(self, index: Index) -> str:
-        plane = ", ".join(str(place) for axis, place in enumerate(index) if axis != self.time_axis)
-        if self.time_axis is None or self.layout.times is None:
-            return f"plane {plane}"
-        frame = f"frame {self.layout.times[index[self.time_axis]]}"
-        return f"{frame} of plane {plane}" if plane else frame
+    def _named(self, indices: list[Index]) -> str:
+        """Pictures by their place in the source, such as "Frames 3, 8" or "Plane (0, 2)"."""
+        times = self.layout.times or ()
+        places = [
+            tuple(times[i] if axis == self.time_axis else i for axis, i in enumerate(index))
+            for index in indices
+        ]
+        noun = "Plane" if not times else "Frame" if self.layout.kept == 1 else "Picture"
+        names = ", ".join(str(place[0] if len(place) == 1 else place) for place in places)
+        return f"{noun}{'s' if len(places) > 1 else ''} {names}"

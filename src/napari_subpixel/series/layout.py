@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ..canvas import MOST_WEIGHT_BYTES
 from ..limits import footprint
 from ..settings import Settings
 from ..source import open_frames, region_window
@@ -40,7 +41,9 @@ def series_layout(
 
     at_once = len(frames) if sliding is None else min(sliding.length, len(frames))
     needed = footprint(at_once, window.shape, frames.channels, settings.factor)
-    pictures = math.prod(sizes.values()) * (1 + len(siblings))
-    if pictures > 1:
-        needed += pictures * fine.area * (frames.channels + EDGE_MAPS) * BYTES_PER_VALUE
+    if kept or siblings:
+        plane = math.prod(sizes.values()) * fine.area * BYTES_PER_VALUE
+        arrays = 1 + len(siblings)
+        needed += (arrays - (settings.out is not None)) * frames.channels * plane
+        needed += arrays * min(EDGE_MAPS * plane, MOST_WEIGHT_BYTES)
     return Layout((*kept, *sides, *channels), shape, len(kept), window, times, needed)

@@ -8,6 +8,7 @@ import numpy as np
 from ..settings import Settings
 from ..source import open_frames, region_window
 from .chain import motion_of, used_frames
+from .planes import remembering
 from .recipe import Recipe
 from .timeline import Timeline, counted_from_start
 from .values import Homes, Index, Sliding
@@ -20,8 +21,8 @@ class Movie:
 
     def __init__(self, stack: Any, settings: Settings, sliding: Sliding, homes: Homes) -> None:
         settings = counted_from_start(stack, settings)
-        self.stack, self.settings = stack, settings
-        self.frames = open_frames(stack, settings)
+        self.stack, self.settings = remembering(stack, settings.frame_axis, sliding.length + 1), settings
+        self.frames = open_frames(self.stack, settings)
         self.timeline = Timeline(self.frames.indices, sliding)
         self.excluded = set(settings.exclude)
         self.homes = {frame: home for frame, home in homes.items() if frame not in self.excluded}
@@ -33,18 +34,17 @@ class Movie:
         nearest = self._nearest_placed(frame)
         home = self.homes.get(nearest)
         if home and nearest in around and (nearest == frame or frame in self.excluded or self._blank(frame)):
-            calibration = home.select([neighbour for neighbour in around if neighbour in home.frames])
-            usable = [neighbour for neighbour in used_frames(calibration) if neighbour not in self.excluded]
-            if len(usable) > 1:
-                calibration = calibration.with_reference(nearest, keep_grid=stabilise)
+            usable = set(used_frames(home)) - self.excluded
+            if len(frames := [neighbour for neighbour in around if neighbour in usable]) > 1:
+                calibration = home.select(frames).with_reference(nearest, keep_grid=stabilise)
                 settings = self.timeline.narrowed(self.settings, calibration.frames, nearest)
                 # Given again, a known motion would move the grid, and known priors would lose their units.
                 settings = replace(
                     settings, calibration=calibration, motion=calibration.motion.kind, priors=None
                 )
-                held_by = calibration.select(usable).motion if stabilise else None
+                held_by = calibration.motion if stabilise else None
                 notes = () if nearest == frame else (FILLED,)
-                return Recipe(index, self.stack, settings, held_by, notes)
+                return Recipe(index, self.stack, settings, held_by, notes, moment=True)
         settings = replace(self.timeline.narrowed(self.settings, around, frame), calibration=None, exclude=())
         return Recipe(index, self.stack, settings, motion_of(home, nearest) if home and stabilise else None)
 

@@ -1,7 +1,8 @@
 """An n-D array as many plain stacks, one for each index along its other axes."""
 
+import threading
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,35 @@ class Plane:
 
     def _free(self, by_axis: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(value for axis, value in enumerate(by_axis) if axis not in self.held)
+
+
+class _Remembering(Plane):
+    """A stack that keeps the last few frames that were read from it."""
+
+    def __init__(self, source: Any, frame_axis: int, count: int) -> None:
+        super().__init__(source, {})
+        self.frame_axis, self.lock = frame_axis % self.ndim, threading.Lock()
+        self.frame = lru_cache(count)(lambda index: Plane(source, {self.frame_axis: index})[:])
+
+    def __getitem__(self, key: Any) -> Array:
+        rest = [*np.index_exp[key], *[slice(None)] * self.ndim][: self.ndim]
+        index = rest.pop(self.frame_axis)
+        with self.lock:  # a reader has one place in its file
+            return super().__getitem__(key) if isinstance(index, slice) else self.frame(index)[*rest]
+
+
+def remembering(stack: Any, frame_axis: int, count: int) -> Any:
+    """The stack, with a memory of `count` frames if it decodes only whole ones.
+
+    Overlapping windows go back a few frames at every stop, which sends a video back to its last keyframe.
+    """
+    stack = finest(stack)
+    if isinstance(stack, np.ndarray):
+        return stack
+    shape = shape_of(stack)
+    chunks = [np.max(sizes) for sizes in getattr(stack, "chunks", None) or shape]
+    whole = all(chunks[axis] >= size for axis, size in enumerate(shape) if axis != frame_axis % len(shape))
+    return _Remembering(stack, frame_axis, count) if whole else stack
 
 
 def held(source: Any, axes: tuple[int, ...], index: Index) -> Any:

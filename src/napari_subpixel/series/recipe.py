@@ -13,6 +13,7 @@ from ..result import Result
 from ..settings import Settings
 from ..source import open_frames, region_window
 from ..steps import Step, Steps
+from .moment import restore_moment
 from .timeline import counted_from_start
 from .values import Index
 
@@ -43,6 +44,8 @@ class Recipe:
     held_by: Motion | None = None
     """In a stabilised movie, how the frames that make the picture lie on its grid."""
     notes: tuple[str, ...] = ()
+    moment: bool = False
+    """Whether the picture is a movie frame, which shows its reference frame's moment."""
 
     def picture(self) -> Steps[Picture]:
         yield Step("Reconstructing", 0.0)
@@ -60,6 +63,8 @@ class Recipe:
             nothing = np.zeros((frames.channels, *window.scaled(factor).shape), np.float32)
             return Picture(as_picture(nothing, settings), None, (UNSEEN,))
         result = yield from reconstruction(self.stack, settings)
+        if self.moment:
+            restore_moment(self.stack, result)
         if not unseen.any():
             return Picture(result.image, result, (*self.notes, *result.notes))
         # The prior fills these parts with a smear that could pass for the scene.

@@ -25,6 +25,7 @@ from .values import Homes
 LONGEST_STRETCH = 32  # frames beyond one window. More would save little, and scenes change.
 FARTHEST_DRIFT = 0.2  # of the studied window's sides, from a stretch's reference frame
 FARTHEST_DENSE_DRIFT = 0.05  # a dense motion is known only where the reference frame looks
+LEAST_WEIGHT = 0.01  # below which a reference is noise that the others were matched to by chance
 BRIDGE = 4  # frames of the last stretch that the next one takes in, however long the gap between them
 
 
@@ -122,7 +123,7 @@ class _Tracker:
                 raise
             self.refusal = self.refusal or refusal
             return None
-        if reference not in used_frames(stretch) or stretch.used.sum() < 2:
+        if stretch.frame_weights[stretch.reference_position] < LEAST_WEIGHT or stretch.used.sum() < 2:
             self.refusal = self.refusal or Unusable("No two frames show the same scene.")
             return None
         if stabilise and last is not None:
