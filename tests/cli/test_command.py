@@ -80,6 +80,8 @@ def test_every_setting_has_an_option():
         ("--frame-axis -1", "frame_axis", 2),
         ("--nonnegative", "nonnegative", True),
         ("--threads 1", "threads", 1),
+        ("--scheduler tcp://127.0.0.1:8786", "scheduler", "tcp://127.0.0.1:8786"),
+        ("--psf-per-frame 0.3,0.4", "psf", (0.3, 0.4)),
     ],
 )
 def test_options_become_settings(arguments, name, expected):
@@ -198,3 +200,11 @@ def test_view_hands_the_stack_to_the_viewer(monkeypatch):
     monkeypatch.setitem(sys.modules, "napari_subpixel.gui", type("Gui", (), {"view": shown.append}))
     assert main(["view", "a.ome.tif"]) == main(["view"]) == 0
     assert [(stack.name, stack.units[-1]) for stack in shown] == [("a", "µm"), ("cells", "µm")]
+
+
+def test_a_measured_psf_is_one_picture():
+    tifffile.imwrite("bead.tif", kernel := np.outer([1, 4, 2], [1, 3, 1, 1, 0]).astype(np.uint16))
+    psf = settings_of("--psf-file bead.tif --psf-oversampling 2").psf
+    assert (psf.kernel.tolist(), psf.oversampling) == (kernel.tolist(), 2)
+    with pytest.raises(ValueError, match="2-D"):
+        settings_of("--psf-file a.ome.tif")

@@ -127,3 +127,20 @@ def test_axes_are_guessed_only_where_there_is_no_choice(labels, expected):
 
 def test_a_named_frame_axis_is_not_taken_for_channels():
     assert io.guess_axes("CYX", frame_axis=0) == (0, None)
+
+
+def test_an_ome_tiff_in_several_files_is_one_stack(tmp_path, size):
+    planes = "".join(
+        f'<TiffData FirstT="{time}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{time}.ome.tif">urn:uuid:{time}</UUID></TiffData>'
+        for time in range(5)
+    )
+    for time, frame in enumerate(FRAMES):
+        description = (
+            f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{time}">'
+            '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" Type="uint16" '
+            f'SizeX="40" SizeY="34" SizeC="1" SizeZ="1" SizeT="5">{planes}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / f"{time}.ome.tif", frame, description=description, metadata=None)
+    for path in (tmp_path, tmp_path / "2.ome.tif"):
+        np.testing.assert_array_equal(io.read_stack(path).data, FRAMES)

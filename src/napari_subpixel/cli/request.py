@@ -9,8 +9,10 @@ from ..io.stack import axis_name
 from ..io.units import NANOMETRES
 from ..method_options import PAPER_METHODS
 from ..model.psf import DiffractionPSF, GaussianPSF, MeasuredPSF
+from ..series.planes import looped_axes, plane_of
 from ..series.values import Sliding
 from ..settings import Settings
+from ..source import open_frames
 
 _AS_TYPED = (
     *("factor", "frames", "exclude", "reference", "region", "motion", "method"),
@@ -71,8 +73,8 @@ class Request:
         if self.options.lens:
             settings = replace(settings, psf=_lens(stack, self.options))
         if self.options.shifts:
-            everything, frames = range(stack.data.shape[frame_axis]), settings.frames or slice(None)
-            chosen = everything[frames] if isinstance(frames, slice) else frames
+            first = (0,) * len(looped_axes(stack.data, settings))
+            chosen = open_frames(*plane_of(stack.data, settings, first)).indices
             settings = replace(settings, shifts=io.read_shifts(self.options.shifts, chosen))
         return settings
 

@@ -2,6 +2,7 @@
 
 import json
 import struct
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -148,6 +149,8 @@ class _EncodedPlanes:
             stores = [tiff.series[n].aszarr(level=0, chunkmode=self.chunk_mode) for n in self.numbers]
             for number in self.numbers:
                 list(tiff.series[number])  # pages are listed on first use, which needs the open file
+        for store in stores:
+            weakref.finalize(self, store.close)
         return [zarr.open_array(store, mode="r") for store in stores]
 
     def __call__(self, index: Index, key: tuple[Any, ...]) -> Array:
