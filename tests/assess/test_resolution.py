@@ -57,10 +57,25 @@ def test_pure_noise_resolves_nothing(seed):
     assert "nothing" in found.summary()
 
 
+def test_noise_does_not_count_although_a_motion_was_fitted_to_it():
+    noise = np.random.default_rng(0).standard_normal((200, 32, 32))
+    spectra = np.fft.fft2(noise)
+    matches = np.fft.fftshift(np.fft.ifft2(spectra * spectra[0].conj()).real, axes=(1, 2))[:, 14:19, 14:19]
+    shifts = np.transpose(np.unravel_index(matches.reshape(200, -1).argmax(axis=1), (5, 5))) - 2.0
+    found = assess.resolution(noise, reconstruct(noise, psf=0, shifts=shifts))
+    assert found.after_curve[:8].mean() > found.threshold
+    assert found.after == math.inf
+
+
 @pytest.mark.parametrize("moves", [(0, 0), (0.02, 0.02), (1, 0)])
 def test_aliases_do_not_count_where_the_positions_cannot_separate_them(moves):
     found = measured(band_limited(0.5, scattered() * moves), shifts=scattered() * moves)
     assert 1 / found.after < 0.56
+
+
+def test_errors_in_the_shifts_of_a_still_scene_reveal_no_finer_detail():
+    found = measured(band_limited(0.5, np.zeros((60, 2))), shifts=0.15 * scattered(60))
+    assert 1 / found.after < 0.6
 
 
 def test_more_noise_resolves_less_and_the_stack_more_than_a_frame():

@@ -153,6 +153,13 @@ def test_a_new_strength_reuses_the_stretches(shaky):
     assert np.abs(np.diff(second.image)).mean() < 0.98 * np.abs(np.diff(first.image)).mean()
 
 
+def test_the_number_of_threads_changes_nothing(shaky):
+    one, three = (
+        reconstruct_series(shaky[0], sliding=Sliding(5, step=2), threads=count, **QUICK) for count in (1, 3)
+    )
+    np.testing.assert_array_equal(one.image, three.image)
+
+
 def test_values_given_frame_by_frame_follow_each_window(shaky):
     stack, _, shifts = shaky
     sliding = Sliding(5, step=5)

@@ -8,7 +8,7 @@ from ..arrays import Array
 from .lazy import lazy_pictures
 
 LEAST_CONTRAST = np.log(4)  # between black and full brightness, so that a featureless map stays dark
-FULL_SATURATION = 0.5  # the logarithm of a ratio between opposite directions
+FULL_SATURATION = 0.8  # the logarithm of a ratio between opposite directions
 
 
 def edge_variance(edge_weights: Any) -> Any:
@@ -24,7 +24,7 @@ def edge_orientation(edge_weights: Any) -> Any:
     """Edges coloured by orientation: from (4, ..., rows, columns) to (..., rows, columns, 3) RGB, 0 to 1.
 
     Vertical edges are red, horizontal ones cyan, those that rise to the right yellow-green and those that
-    fall violet. Spots and corners are white, and flat areas black. A series' maps stay lazy.
+    fall violet. What is rough in every direction is white, and flat areas black. A series' maps stay lazy.
     """
     _, *leading, rows, columns = edge_weights.shape
     if not leading:

@@ -23,6 +23,8 @@ MOST_PAIRS = 8
 LARGEST_SIDE = 2048  # fine pixels
 FULL_SEPARATION = 0.3  # the share of a wave that must stand apart from its aliases for full trust
 READING = ("factor", "frame_axis", "channel_axis", "mask", "dark", "flat", "gamma", "threads", "scheduler")
+PARAMETERS = {"translation": 2, "affine": 6, "projective": 8, "dense": 8}
+FITTED_PEAK = 4  # how much more than its share the ring that a fit leans on most may get
 FAINT_PRIOR = 0.1  # of the calibrated strength: the firmer a prior, the more echoes it leaves
 TRUST_CELLS = 16  # per cycle per input pixel: trust changes slowly, so a coarse table serves any size
 
@@ -84,12 +86,15 @@ def resolution_steps(
     rings = Rings(window.shape, factor, pixel_size)
     halves = [calibration.select([calibration.frames[p] for p in half]) for half in _halves(result, used)]
 
-    spectra = []
+    pictures = []
     for number, half in enumerate(halves):
         steps = part(_linear_image(stack, result, half, window), 0.45 * number, 0.45 * (number + 1))
-        spectra.append(spectrum_less_echoes((yield from steps), rings))
+        pictures.append((yield from steps))
     trust = np.minimum(*(_trust(half, window, rings) for half in halves))
-    after = rings.sums(spectra[0], spectra[1], trust)
+    first, second = (spectrum_less_echoes(picture, rings) for picture in pictures)
+    # Echoes count as noise: they add to the power of a ring, and not to its agreement.
+    after = rings.sums(*(rings.spectrum(picture) for picture in pictures))
+    after[0] = rings.sums(trust * first, second)[0]
 
     frames = levelled(open_frames(stack, result.settings), calibration).grey()
     # Neighbours in time, which differ least if the scene changes.
@@ -107,7 +112,7 @@ def resolution_steps(
     # Beyond a frame's own limit lie only the echoes that interpolation leaves, which every frame has.
     before_curve[rings.per_frame :] = np.nan
     single, single_limited = rings.period(before_curve[: rings.per_frame], len(starts))
-    joint, joint_limited = rings.period(after_curve)
+    joint, joint_limited = rings.period(after_curve, bias=_fitting_bias(calibration))
     limited = single_limited, joint_limited
     return Resolution(single, joint, rings.frequencies, before_curve, after_curve, limited)
 
@@ -115,6 +120,17 @@ def resolution_steps(
 def _middle(window: Window, side: int) -> Window:
     rows, columns = (max(size - side, 0) // 2 for size in window.shape)
     return Window(window.top + rows, window.left + columns, window.bottom - rows, window.right - columns)
+
+
+def _fitting_bias(calibration: Calibration) -> float:
+    """The correlation that pure noise may reach, once a motion has been fitted to make its frames agree.
+
+    Over all rings it is about the motion's number of parameters over a frame's number of pixels.
+    """
+    motion = calibration.motion
+    per_frame = PARAMETERS[motion.kind] + (0 if motion.field is None else motion.field[0].size)
+    share = FITTED_PEAK * calibration.used.sum() * per_frame / calibration.window.area
+    return share / (1 + share)
 
 
 def _halves(result: Result, used: Array) -> tuple[Array, Array]:

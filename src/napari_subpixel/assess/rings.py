@@ -40,19 +40,20 @@ class Rings:
         detail = ndimage.laplace(picture.astype(float))
         return fft.rfft2(np.nan_to_num(detail) * self.taper)
 
-    def sums(self, first: Array, second: Array, trust: Array | float = 1.0) -> Array:
-        """(3, rings) the product of two spectra, weighted by `trust`, and the power of each."""
-        products = trust * (first * second.conj()).real, np.abs(first) ** 2, np.abs(second) ** 2
+    def sums(self, first: Array, second: Array) -> Array:
+        """(3, rings) the product of two spectra, and the power of each."""
+        products = (first * second.conj()).real, np.abs(first) ** 2, np.abs(second) ** 2
         return np.stack([self._totals(product) for product in products])
 
-    def period(self, curve: Array, pairs: int = 1) -> tuple[float, bool]:
+    def period(self, curve: Array, pairs: int = 1, bias: float = 0.0) -> tuple[float, bool]:
         """The period at which a correlation falls below the threshold, and whether the rings ended first.
 
-        Only a stretch of rings that chance cannot explain counts. With none, the period is inf.
+        The search starts at the first ring that stands clear of chance on top of `bias`, the correlation
+        that noise alone may reach. With no such ring, the period is inf.
         """
         samples = 2 * self._totals(np.ones(len(self.labels)))[: len(curve)]
         independent = pairs * samples * np.mean(self.taper**2) ** 2 / np.mean(self.taper**4)
-        chance = np.tanh(SIGNIFICANCE / np.sqrt(np.maximum(independent - 3, 1)))
+        chance = np.tanh(np.arctanh(bias) + SIGNIFICANCE / np.sqrt(np.maximum(independent - 3, 1)))
         certain = np.flatnonzero(curve > np.maximum(chance, THRESHOLD))
         if not len(certain):
             return math.inf, False

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..settings import Settings
 from ..source import open_frames, region_window
+from ..workers import core_count
 from .chain import motion_of, used_frames
 from .planes import remembering
 from .recipe import Recipe
@@ -21,7 +22,8 @@ class Movie:
 
     def __init__(self, stack: Any, settings: Settings, sliding: Sliding, homes: Homes) -> None:
         settings = counted_from_start(stack, settings)
-        self.stack, self.settings = remembering(stack, settings.frame_axis, sliding.length + 1), settings
+        at_once = sliding.length + (settings.threads or core_count()) * min(sliding.step, sliding.length)
+        self.stack, self.settings = remembering(stack, settings.frame_axis, at_once), settings
         self.frames = open_frames(self.stack, settings)
         self.timeline = Timeline(self.frames.indices, sliding)
         self.excluded = set(settings.exclude)

@@ -10,11 +10,17 @@ from ..limits import require_memory
 from ..pipeline import reconstruction
 from ..settings import Settings
 from ..steps import Step, Steps, drain, part
+from ..workers import threads
 from .album import Album
 from .layout import series_layout
+from .recipe import Picture, Recipe
 from .reuse import still_holds
 from .survey import recipes, series_calibration
-from .values import Homes, Index, Series, Sliding
+from .values import Homes, Index, Layout, Series, Sliding
+
+LARGEST_WHOLE = (
+    2**17
+)  # fine pixels. Such a picture has too few tiles to share out, so each thread takes its own.
 
 
 def reconstruct_series(
@@ -98,40 +104,70 @@ def series_reconstruction(
         )
 
     require_memory(layout.footprint, f"A series of {' x '.join(map(str, layout.shape))} pixels")
-    albums = [Album(layout, settings, settings.out), *(Album(layout, settings) for _ in siblings)]
-    stacks = (stack, *siblings)
-    total, done = math.prod(layout.shape[: layout.kept]) * len(stacks), 0
-
-    def solving(number: int, index: Index, homes: Homes) -> Steps[None]:
-        nonlocal done
-        count = len(layout.times or [None])
-        for stop, recipe in enumerate(recipes(stacks[number], settings, sliding, index, homes)):
-            picture = yield from part(recipe.picture(), stop / count, (stop + 1) / count)
-            albums[number].add(recipe.index, picture, recipe.stack)
-            done += 1
-
-    def working() -> Steps[None]:
-        if earlier is None:
-            found.extend(
-                (
-                    yield from series_calibration(
-                        stacks, settings, shared_motion=shared_motion, sliding=sliding, then=solving
-                    )
-                )
-            )
-            return
-        found.extend(series.calibrations for series in (earlier, *earlier.siblings))
-        planes = [(number, *plane) for number, planes in enumerate(found) for plane in planes.items()]
-        for place, plane in enumerate(planes):
-            yield from part(solving(*plane), place / len(planes), (place + 1) / len(planes))
-
-    found: list[dict[Index, Homes]] = []
-    with closing(working()) as steps:
+    run = _Run((stack, *siblings), settings, layout, shared_motion, sliding)
+    total = math.prod(layout.shape[: layout.kept]) * len(run.albums)
+    with closing(run.steps(earlier)) as steps:
         for step in steps:
-            stage = f"{step.stage} ({done} of {total} pictures done)"
-            yield Step(stage, step.fraction, (lambda: albums[0].image) if done else None)
+            stage = f"{step.stage} ({run.done} of {total} pictures done)"
+            yield Step(stage, step.fraction, (lambda: run.albums[0].image) if run.done else None)
     first, *others = (
         album.series(shared_motion=shared_motion, sliding=sliding, calibrations=calibrations)
-        for album, calibrations in zip(albums, found, strict=True)
+        for album, calibrations in zip(run.albums, run.calibrations, strict=True)
     )
     return replace(first, siblings=tuple(others))
+
+
+class _Run:
+    """Each plane is solved as soon as it is calibrated, so that there is something to preview early."""
+
+    def __init__(
+        self,
+        stacks: Sequence[Any],
+        settings: Settings,
+        layout: Layout,
+        shared_motion: bool,
+        sliding: Sliding | None,
+    ) -> None:
+        self.stacks, self.settings, self.layout = stacks, settings, layout
+        self.shared_motion, self.sliding = shared_motion, sliding
+        self.albums = [Album(layout, settings, settings.out), *(Album(layout, settings) for _ in stacks[1:])]
+        self.calibrations: list[dict[Index, Homes]] = []
+        self.done = 0
+
+    def steps(self, earlier: Series | None) -> Steps[None]:
+        if earlier is None:
+            self.calibrations = yield from series_calibration(
+                self.stacks,
+                self.settings,
+                shared_motion=self.shared_motion,
+                sliding=self.sliding,
+                then=self._solving,
+            )
+            return
+        self.calibrations = [series.calibrations for series in (earlier, *earlier.siblings)]
+        planes = [
+            (number, *plane) for number, found in enumerate(self.calibrations) for plane in found.items()
+        ]
+        for place, plane in enumerate(planes):
+            yield from part(self._solving(*plane), place / len(planes), (place + 1) / len(planes))
+
+    def _solving(self, number: int, index: Index, homes: Homes) -> Steps[None]:
+        settings, album = self.settings, self.albums[number]
+        count = 1 if self.layout.times is None else len(self.layout.times)
+        wanted = recipes(self.stacks[number], settings, self.sliding, index, homes)
+        small = self.layout.window.area * settings.factor**2 <= LARGEST_WHOLE
+        if count > 1 and small and settings.method == "adaptive" and settings.scheduler is None:
+            with threads(settings.threads) as workers:
+                for stop, (recipe, picture) in enumerate(workers.map(_whole, wanted)):
+                    album.add(recipe.index, picture, recipe.stack)
+                    self.done += 1
+                    yield Step("Solving", (stop + 1) / count)
+            return
+        for stop, recipe in enumerate(wanted):
+            picture = yield from part(recipe.picture(), stop / count, (stop + 1) / count)
+            album.add(recipe.index, picture, recipe.stack)
+            self.done += 1
+
+
+def _whole(recipe: Recipe) -> tuple[Recipe, Picture]:
+    return recipe, drain(replace(recipe, settings=replace(recipe.settings, threads=1)).picture())

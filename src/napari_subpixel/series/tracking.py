@@ -100,7 +100,7 @@ class _Tracker:
         return bool(np.all(np.abs(moved[0] - corners).max(axis=1) <= limit * np.array(stretch.window.shape)))
 
     def _stretch(self, ahead: list[int], last: Calibration | None) -> Steps[Calibration | None]:
-        """Calibrate the windows of some frames against the first of them, or return None if it is unusable."""
+        """Calibrate the windows of some frames against the first of them. None if that is unusable."""
         timeline, reference, stabilise = self.timeline, ahead[0], self.timeline.sliding.stabilise
         frames = {neighbour for frame in ahead for neighbour in timeline.around(frame)}
         settings = self.settings
