@@ -48,7 +48,8 @@ contributions:
     - command: napari-subpixel.write
       display_name: OME-TIFF with pixel size
       layer_types: ["image"]
-      filename_extensions: [".ome.tif", ".tif", ".tiff"]
+      # Not plain .tif, or this writer would take over every TIFF that napari saves.
+      filename_extensions: [".ome.tif", ".ome.tiff"]
   sample_data:
     - key: cells
       display_name: Fluorescent cells

@@ -1,6 +1,6 @@
 """Makes the manual's screenshots from the bundled samples.
 
-It needs a display of at least 1200 x 760. An empty NAPARI_CONFIG gives napari's default look, and leaves
+It needs a display of at least 1200 x 840. An empty NAPARI_CONFIG gives napari's default look, and leaves
 your own settings alone. On Linux without a display:
 
     NAPARI_CONFIG= xvfb-run -s "-screen 0 1400x900x24" python scripts/screenshots.py
@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import napari
+from napari.components.overlays import TextOverlay
 from PIL import Image
 from qtpy.QtTest import QTest
 
@@ -18,24 +19,27 @@ from napari_subpixel.gui.dock import PLUGIN, Dock
 from napari_subpixel.samples import load_sample
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-SIZE = (1200, 760)
+SIZE = (1200, 840)
 
 
 def viewer(window: napari.Viewer, dock: ReconstructDock) -> None:
-    """The result on the right half, and one frame on the left."""
+    """One frame on the left, and the result on the right."""
     dock.factor.value = 3
     press_run(dock)
-    window.layers["cells shifts"].visible = False
+    dock.go_to_reference()
     result = window.layers["cells x3"]
-    middle = result.data_to_world((0, result.data.shape[1] / 2 - 0.5))[1]
-    result.experimental_clipping_planes = [{"position": (0, 0, middle), "normal": (0, 0, 1)}]
-    window.dims.set_current_step(0, dock.last_run.found.reference)
+    half = result.data.shape[1] // 2
+    result.data, result.translate = result.data[:, half:], result.data_to_world((0, half))
+    window.scene.camera.zoom *= 1.5
+    for side, text in (("top_left", "one frame"), ("top_right", "result")):
+        window.canvas.overlays[side] = TextOverlay(text=text, position=side, font_size=14, visible=True)
 
 
 def inspect(window: napari.Viewer, dock: ReconstructDock) -> None:
     press_run(dock)
     dock.inspect()
     inspector = window.window.dock_widgets[f"Inspect ({PLUGIN})"]
+    inspector.folds["Add a layer"].unfold(False)
     inspector.folds["Resolution"].unfold(False)
     inspector.folds["Edge maps"].unfold()
     inspector.edges.direction.value = None
@@ -55,7 +59,7 @@ def video(window: napari.Viewer, dock: ReconstructDock) -> None:
     window.layers["region"].add_rectangles([[19.5, 29.5], [79.5, 119.5]])
     dock.factor.value, dock.camera.gamma.value = 3, 2.2
     press_run(dock)
-    window.dims.set_current_step(0, dock.last_run.found.reference)
+    dock.go_to_reference()
 
 
 def movie(window: napari.Viewer, dock: ReconstructDock) -> None:

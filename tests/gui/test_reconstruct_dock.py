@@ -48,10 +48,13 @@ def test_axes_are_guessed_from_their_names_or_asked_for(dock, viewer):
     assert (settings.frame_axis, settings.channel_axis, dock.frames.last.value) == (1, 2, 7)
 
 
-def test_frames_reference_and_exclusions(dock, source, run):
+def test_frames_reference_and_exclusions(dock, viewer, source, run):
     dock.frames.first.value, dock.frames.reference.value, dock.frames.exclude.value = 1, "4", "2, 7 - 8"
     result = run(dock)
     assert (result.frames, result.reference) == (tuple(range(1, 10)), 4)
+    viewer.dims.set_point(0, 9)
+    dock.reference_button.native.click()
+    assert viewer.dims.point[0] == 4
     assert {2, 7, 8} == {
         frame for frame, weight in zip(result.frames, result.frame_weights, strict=True) if not weight
     }
@@ -127,15 +130,14 @@ def test_a_mask_may_be_painted_over_the_result(dock, viewer, source, run):
     over = viewer.layers["stack x2"]
     paint = np.zeros((80, 96), np.uint8)
     paint[20:30, 40:60] = 3
-    dock.refresh()
     dock.region.mask.value = viewer.add_labels(
         paint, scale=over.scale, translate=over.translate, units=over.units
     )
     valid = np.ones((40, 48), bool)
     valid[10:15, 20:30] = False
-    np.testing.assert_array_equal(dock.request().settings.mask, valid)
+    np.testing.assert_array_equal(dock.request().loaded().settings.mask, valid)
     dock.region.paint.value = True
-    np.testing.assert_array_equal(dock.request().settings.mask, ~valid)
+    np.testing.assert_array_equal(dock.request().loaded().settings.mask, ~valid)
 
 
 def test_layers_serve_as_psf_dark_and_flat(dock, viewer, source, run):
@@ -173,7 +175,7 @@ def test_the_papers_options(dock, source):
 
 def test_a_job_that_cannot_fit_is_refused_with_its_size(dock, viewer, wait):
     viewer.add_image(np.broadcast_to(np.uint8(1), (9, 10**6, 10**6)), contrast_limits=(0, 1), visible=False)
-    assert "TiB" in dock.size.value or "PiB" in dock.size.value
+    assert "GB" in dock.size.value
     dock.run()
     wait(dock)
     assert "memory" in dock.message.value
@@ -223,3 +225,40 @@ def test_a_foreign_file_gets_a_sentence(dock, viewer, wait, tmp_path):
     wait(dock)
     assert "letter.tif" in dock.message.value
     assert not viewer.layers
+
+
+def test_a_mask_on_one_frame_of_a_colour_stack(dock, viewer, shot, run):
+    colour = np.repeat(shot.stack[..., None], 3, axis=-1)
+    viewer.add_image(colour, rgb=True)
+    paint = np.zeros(shot.stack.shape, np.uint8)
+    paint[3] = 1
+    dock.region.mask.value = viewer.add_labels(paint)
+    assert np.flatnonzero(run(dock).frame_weights == 0).tolist() == [3]
+
+
+def test_channel_layers_share_a_motion_and_export_one_by_one(dock, viewer, shot, run, wait, tmp_path):
+    _, dim = viewer.add_image(np.stack([shot.stack, shot.stack / 10]), channel_axis=0, name=["bright", "dim"])
+    dock.frames.siblings.value, dock.frames.shared_motion.value = [dim], True
+    series = run(dock)
+    np.testing.assert_allclose(series.siblings[0].results[()].shifts, series.results[()].shifts, atol=1e-6)
+    viewer.layers.selection.active = viewer.layers["dim x2"]
+    dock.files.export("Image as OME-TIFF", tmp_path / "dim.ome.tif")
+    wait(dock)
+    np.testing.assert_array_equal(io.read_stack(tmp_path / "dim.ome.tif").data, series.siblings[0].image)
+
+
+def test_a_picture_becomes_a_movie_and_back(dock, viewer, source, run):
+    for wanted, ndim in [(False, 2), (True, 3), (False, 2)]:
+        dock.movie.wanted.value, dock.movie.step.value = wanted, 5
+        run(dock)
+        assert [layer.ndim for layer in viewer.layers] == [3, *[ndim] * 5, 3]
+        assert viewer.layers[1].name == "stack x2"
+
+
+def test_a_new_region_gets_its_own_motion(dock, viewer, shot, run):
+
+    halves = np.concatenate([shot.stack, shot.stack[::-1]], axis=2)
+    viewer.add_image(halves)
+    run(dock)
+    dock.region.region.value = viewer.add_shapes([[[4, 60], [35, 91]]])
+    np.testing.assert_array_equal(run(dock).image, sp.reconstruct(halves, region=np.s_[4:36, 60:92]).image)

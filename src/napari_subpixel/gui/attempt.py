@@ -31,7 +31,7 @@ class Attempt:
 
     def __init__(self, viewer: ViewerModel, request: Request, earlier: Run | None, *, keep: bool) -> None:
         self.viewer, self.request, self.layout = viewer, request, request.layout()
-        self._earlier = earlier.series if earlier and request.has_data_of(earlier.request) else None
+        self._earlier = earlier.series if earlier and request.refines(earlier.request) else None
         self.outputs, self.recipes = Outputs(), {}
         if earlier and not keep:
             self.outputs, then = earlier.outputs, earlier.series.layout
@@ -42,7 +42,7 @@ class Attempt:
         self._previewed, self._began = False, time.monotonic()
 
     def steps(self) -> Steps[tuple[Run, list[Sketch]]]:
-        request = self.request
+        request = self.request.loaded()
         series = yield from request.reconstruction(self._earlier)
         yield Step("Preparing the layers", 1.0)
         importlib.import_module("pandas")  # or napari would, for its first Vectors layer, freezing the window

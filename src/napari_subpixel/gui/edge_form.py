@@ -11,7 +11,7 @@ from .runs import Recipe, Run
 EXPLANATION = (
     "A small weight, or a large variance, marks an edge across that direction: less is smoothed there."
 )
-ORIENTATION = "Hue is the direction of an edge, and brightness is how much less is smoothed across it."
+ORIENTATION = "Vertical edges are red, horizontal ones cyan, spots white, and flat areas black."
 HINT = "Point at the result to read its values."
 
 

@@ -1,13 +1,18 @@
 """Other layers as inputs: a region, a mask, a dark or flat frame."""
 
+from collections.abc import Callable
+
 import numpy as np
 from napari.layers import Image, Labels, Layer, Shapes
 
 from ..arrays import Array
 from .source import pixels_of
 
+Loader = Callable[[], Array]
+"""Reads a layer's pixels, in the worker, since there may be many."""
 
-def picture_axes(layer: Image, frame_axis: int, channel_axis: int | None) -> list[int]:
+
+def picture_axes(layer: Image, frame_axis: int | None, channel_axis: int | None) -> list[int]:
     """The axes of the rows and the columns."""
     axes = [axis for axis in range(layer.ndim) if axis not in (frame_axis, channel_axis)][-2:]
     if len(axes) < 2:
@@ -29,8 +34,8 @@ def region_from(shapes: Shapes, layer: Image, axes: list[int]) -> tuple[slice, s
     return slice(starts[0], stops[0]), slice(starts[1], stops[1])
 
 
-def painted_in(labels: Labels, layer: Image) -> Array:
-    """Which pixels of `layer` lie under paint: a frame's shape for 2-D labels, and else the data's.
+def mask_from(labels: Labels, layer: Image, *, painted: bool) -> Loader:
+    """The pixels of `layer` that are `painted`, or are not: a frame's shape for 2-D labels, else the data's.
 
     Labels that were painted over a result have its grid, so they are looked up by world position.
     """
@@ -42,31 +47,32 @@ def painted_in(labels: Labels, layer: Image) -> Array:
             f"{labels.name} does not line up with {layer.name}. "
             f"Select {layer.name}, add a new Labels layer and paint in that."
         )
-    shape = pixels_of(layer).shape
-    painted = np.asarray(pixels_of(labels)) != 0
-    for axis, size in enumerate(shape[layer.ndim - ndim : layer.ndim]):
-        nearest = np.floor(origin[axis] + steps[axis, axis] * np.arange(size) + 0.5).astype(int)
-        if not np.array_equal(nearest, np.arange(painted.shape[axis])):
-            beyond = (nearest < 0) | (nearest >= painted.shape[axis])
-            painted = painted.take(nearest, axis, mode="clip")
-            np.moveaxis(painted, axis, 0)[beyond] = False
-    return painted
+    pixels, shape, rgb, last = pixels_of(labels), pixels_of(layer).shape, layer.rgb, layer.ndim
+
+    def load() -> Array:
+        paint = np.asarray(pixels) != 0
+        for axis, size in enumerate(shape[last - ndim : last]):
+            nearest = np.floor(origin[axis] + steps[axis, axis] * np.arange(size) + 0.5).astype(int)
+            if not np.array_equal(nearest, np.arange(paint.shape[axis])):
+                beyond = (nearest < 0) | (nearest >= paint.shape[axis])
+                paint = paint.take(nearest, axis, mode="clip")
+                np.moveaxis(paint, axis, 0)[beyond] = False
+        mask = paint == painted
+        return mask if ndim == 2 else np.broadcast_to(mask[..., None] if rgb else mask, shape)
+
+    return load
 
 
-def spread(mask: Array, layer: Image) -> Array:
-    """A mask over the last axes of `layer`, as one of the two shapes that a reconstruction takes."""
-    if mask.ndim == 2:
-        return mask
-    return np.broadcast_to(mask[..., None] if layer.rgb else mask, pixels_of(layer).shape)
-
-
-def frame_from(layer: Image, channels: int | None) -> Array:
+def frame_from(layer: Image, channels: int | None) -> Loader:
     """(rows, columns[, channels]) from a picture, or the mean of a stack of them."""
-    pixels = np.asarray(pixels_of(layer))
-    has_channels = layer.rgb or (pixels.ndim > 2 and pixels.shape[-3] == channels)
-    if has_channels and not layer.rgb:
-        pixels = np.moveaxis(pixels, -3, -1)
-    return pixels.mean(axis=tuple(range(pixels.ndim - 2 - has_channels)), dtype=np.float64)
+    pixels, rgb = pixels_of(layer), layer.rgb
+    on_slider = not rgb and len(pixels.shape) > 2 and pixels.shape[-3] == channels
+
+    def load() -> Array:
+        frames = np.moveaxis(np.asarray(pixels), -3, -1) if on_slider else np.asarray(pixels)
+        return frames.mean(axis=tuple(range(frames.ndim - 2 - (rgb or on_slider))), dtype=np.float64)
+
+    return load
 
 
 def _carried(point: Array, start: Layer, end: Layer) -> Array:

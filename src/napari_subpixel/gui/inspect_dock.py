@@ -88,12 +88,7 @@ class InspectDock(Dock):
         return run.position(self.viewer.dims.point)[run.request.frame_axis]
 
     def go_to(self, frame: int) -> None:
-        request = self._subject[0].request
-        position = list(request.source.to_data(self.viewer.dims.point))
-        position[request.frame_axis] = frame
-        axis = self.viewer.dims.ndim - request.source.ndim + request.frame_axis
-        if axis >= 0:
-            self.viewer.dims.set_point(axis, request.source.to_world(position)[request.frame_axis])
+        self._subject[0].go_to(self.viewer, frame)
 
     def toggle(self) -> None:
         """Repeat the run without the frame on the slider or, if it was left out by hand, with it."""
@@ -159,7 +154,7 @@ class InspectDock(Dock):
         used = np.count_nonzero(result.frame_weights)
         self.heading.say(
             f"{run.title(plane)}: {used} of {len(result.frames)} frames, "
-            f"reference {result.reference}, {result.calibration.motion.kind} motion."
+            f"reference {result.reference}. Motion: {result.calibration.motion.kind}."
         )
         self.notes.say("\n".join(f"• {note}" for note in run.series.notes) or "There are none.")
         self._tabulate()
@@ -170,12 +165,7 @@ class InspectDock(Dock):
         result = self.result
         noise = result.noise.reshape(len(result.frames), -1).mean(axis=1)
         self.table.value = {
-            "data": [
-                [f"{down:.3f}", f"{across:.3f}", f"{weight:.2f}", f"{sigma:.3g}"]
-                for (down, across), weight, sigma in zip(
-                    result.shifts, result.frame_weights, noise, strict=True
-                )
-            ],
+            "data": np.column_stack([result.shifts, result.frame_weights, noise]).tolist(),
             "index": result.frames,
             "columns": ("Down", "Right", "Weight", "Noise"),
         }
@@ -183,8 +173,11 @@ class InspectDock(Dock):
     def _draw(self) -> None:
         title, unit = self.plot_choice.value, self._subject[0].pixel_size[1]
         self.plot.draw(title, self.result, self._resolution, unit)
-        unmeasured = title == "Resolution" and self._resolution is None
-        self.caption.say("Press Measure resolution." if unmeasured else CAPTIONS[title])
+        missing = {
+            "Resolution": self._resolution is None and "Press Measure resolution.",
+            "Convergence": not len(self.result.objective) and "This method records no objective.",
+        }
+        self.caption.say(missing.get(title) or CAPTIONS[title])
         self.resolution.say(
             self._resolution.summary("pixels" if unit == PIXEL else unit) if self._resolution else ""
         )

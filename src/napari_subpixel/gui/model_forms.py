@@ -14,7 +14,7 @@ from ..method_options import PAPER_METHODS, PaperMethod
 from ..model.psf import PSF, WIDEST_SIGMA, DiffractionPSF, MeasuredPSF
 from ..settings import METHODS, MOTIONS, Settings
 from .controls import Choice, Form, LayerChoice, field_docs
-from .inputs import frame_from
+from .inputs import Loader, frame_from
 from .runs import is_output
 from .source import pixels_of
 
@@ -109,10 +109,9 @@ class CameraForm(Form):
         self.dark.refresh(viewer)
         self.flat.refresh(viewer)
 
-    def arguments(self, channels: int | None) -> dict[str, Any]:
+    def loaders(self, channels: int | None) -> dict[str, Loader]:
         layers = {"dark": self.dark.value, "flat": self.flat.value}
-        frames = {name: frame_from(layer, channels) for name, layer in layers.items() if layer is not None}
-        return {"gamma": self.gamma.value, **frames}
+        return {name: frame_from(layer, channels) for name, layer in layers.items() if layer is not None}
 
 
 class MethodForm(Form):

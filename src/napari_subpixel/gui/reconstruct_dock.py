@@ -1,15 +1,18 @@
 """The main dock: a layer, a factor and Run, with every other setting folded away."""
 
-from dask.utils import format_bytes
+import math
+from dataclasses import replace
+
 from magicgui.widgets import SpinBox
 from napari.components import ViewerModel
 from napari.layers import Image
 
 from ..settings import LARGEST_FACTOR, Settings
 from .attempt import Attempt
-from .controls import Fold, Form, LayerChoice, Text, button, row
+from .controls import Fold, Form, LayerChoice, Text, button, column, row
 from .dock import PLUGIN, Dock
 from .file_actions import FileActions
+from .inputs import picture_axes
 from .model_forms import CameraForm, MethodForm, OpticsForm, ReuseForm
 from .request import Request
 from .runs import Run, is_output, latest_run
@@ -39,8 +42,15 @@ class ReconstructDock(Dock):
         self.run_button = button("Run", "Reconstruct the layer, or update its result.", self.run)
         self.run_button.native.setStyleSheet("QPushButton { font-weight: bold; padding: 6px; }")
         self.inspect_button = button("Inspect", "Plots, baselines, residuals and resolution.", self.inspect)
+        self.reference_button = button(
+            "Go to the reference frame",
+            "The frame that the result overlays, to compare them.",
+            self.go_to_reference,
+        )
         self.files = FileActions(self)
-        self._result_row = row(self.inspect_button, self.files.export_button, self.files.copy_button)
+        self._result_actions = column(
+            row(self.inspect_button, self.files.export_button, self.files.copy_button), self.reference_button
+        )
         self.frames, self.region, self.movie = FramesForm(), RegionForm(self.draw_region), MovieForm()
         self.optics, self.camera = OpticsForm(), CameraForm()
         self.method, self.reuse = MethodForm(), ReuseForm()
@@ -63,7 +73,7 @@ class ReconstructDock(Dock):
             self.size,
             self.run_button,
             self.activity,
-            self._result_row,
+            self._result_actions,
             self.notes,
             *self.folds.values(),
         )
@@ -80,52 +90,61 @@ class ReconstructDock(Dock):
         with self.complaining():
             self.attempt(Attempt(self.viewer, self.request(), self.last_run, keep=self.reuse.keep.value))
 
-    def request(self, *, outline: bool = False) -> Request:
-        """What the widgets ask for. An `outline` has only what decides the size, and reads nothing."""
+    def request(self) -> Request:
+        """What the widgets ask for."""
+        outline, layer = self._outline(), self.layer.value
+        settings, shape = outline.settings, pixels_of(layer).shape
+        frames = range(shape[settings.frame_axis])[self.frames.first.value : self.frames.last.value + 1]
+        channels = None if settings.channel_axis is None else shape[settings.channel_axis]
+        known, expressions = self.reuse.arguments(frames)
+        if self.optics.kind.value == "from a layer" and self.optics.kernel.value is not None:
+            expressions["psf"] = expression_of(self.optics.kernel.value)
+        model = {"psf": self.optics.psf(), "gamma": self.camera.gamma.value, **self.method.arguments()}
+        return replace(
+            outline,
+            settings=replace(settings, **known, **model),
+            expressions=expressions,
+            loaders=self.region.loaders(layer) | self.camera.loaders(channels),
+        )
+
+    def _outline(self) -> Request:
+        """Only what decides the result's size."""
         layer = self.layer.value
         if layer is None:
             raise ValueError("Open a stack of frames, or try one of the samples under Open.")
-        options = self.frames.arguments()
-        frame_axis, channel_axis = options["frame_axis"], options["channel_axis"]
-        options |= self.region.arguments(layer, frame_axis, channel_axis)
-        expressions: dict[str, str] = {}
-        if not outline:
-            shape = pixels_of(layer).shape
-            known, expressions = self.reuse.arguments(
-                range(shape[frame_axis])[options["frames"] or slice(None)]
-            )
-            options |= known | self.method.arguments()
-            options |= self.camera.arguments(None if channel_axis is None else shape[channel_axis])
-            options |= {"psf": self.optics.psf(), "mask": self.region.valid_pixels(layer)}
-            if self.optics.kind.value == "from a layer":
-                expressions["psf"] = expression_of(self.optics.kernel.value)
+        chosen = self.frames.arguments()
+        region = self.region.window(layer, chosen["frame_axis"], chosen["channel_axis"])
         return Request(
             Source.of(layer),
-            Settings(self.factor.value, **options),
+            Settings(self.factor.value, region=region, **chosen),
             tuple(Source.of(sibling) for sibling in self.frames.siblings.value),
             self.frames.shared_motion.value,
             self.movie.sliding(),
-            expressions,
         )
 
     def draw_region(self) -> None:
-        """Add a flat Shapes layer on the chosen layer's pixels, ready for a rectangle."""
+        """Make ready for a rectangle, in a new Shapes layer unless one is chosen."""
         if (layer := self.layer.value) is None:
             return
         shapes = self.region.region.value
         if shapes is None:
+            axes = picture_axes(layer, self.frames.frame_axis.value, self.frames.channel_axis.value)
             shapes = self.viewer.add_shapes(
                 name="region",
-                ndim=2,
+                ndim=layer.ndim - axes[0],  # no more than it needs, so that it shows on every frame
                 face_color="transparent",
                 edge_color="yellow",
-                edge_width=max(pixels_of(layer).shape[layer.ndim - 2 : layer.ndim]) / 250,
-                **Source.of(layer).geometry(first=layer.ndim - 2),
+                edge_width=max(pixels_of(layer).shape[axis] for axis in axes) / 200,
+                **Source.of(layer).geometry(first=axes[0]),
             )
             self.region.refresh(self.viewer)
             self.region.region.value = shapes
         self.viewer.layers.selection.active = shapes
         shapes.mode = "add_rectangle"
+
+    def go_to_reference(self) -> None:
+        if (run := self.last_run) is not None:
+            run.go_to(self.viewer, run.reference_at(self.viewer.dims.point))
 
     def inspect(self) -> None:
         frame, _ = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Inspect")  # type: ignore[attr-defined]
@@ -135,12 +154,11 @@ class ReconstructDock(Dock):
     def refresh(self) -> None:
         self.layer.refresh(self.viewer)
         layer, run = self.layer.value, self.last_run
-        if layer is not None:
-            self.frames.refresh(self.viewer, layer)
-            if layer is not self._fitted:
-                self.optics.take_pixel_size(layer)
-                if self.frames.frame_axis.value is None:
-                    self.folds["Frames"].unfold()
+        self.frames.refresh(self.viewer, layer)
+        if layer is not None and layer is not self._fitted:
+            self.optics.take_pixel_size(layer)
+            if self.frames.frame_axis.value is None:
+                self.folds["Frames"].unfold()
         self._fitted = layer
         self.region.refresh(self.viewer)
         self.camera.refresh(self.viewer)
@@ -151,25 +169,32 @@ class ReconstructDock(Dock):
 
         self.run_button.native.setVisible(not self.busy)
         self.run_button.enabled = layer is not None
-        self.files.open_button.enabled = self._result_row.enabled = not self.busy
-        self._result_row.native.setVisible(run is not None)
+        self.files.open_button.enabled = self._result_actions.enabled = not self.busy
+        self._result_actions.native.setVisible(run is not None)
+        self.reference_button.native.setVisible(run is not None and run.series.sliding is None)
         self.notes.say("" if run is None else _abridged(run.series.notes))
         self._show_size()
 
     def _on_layer_chosen(self) -> None:
-        self.region.region.value = self.region.mask.value = None  # they were drawn on another image
+        # These belong to the layer that was chosen before, and are easily forgotten in their folds.
+        self.region.region.value = self.region.mask.value = None
+        self.reuse.shifts.line_edit.value = self.reuse.calibration.line_edit.value = ""
         if not self.busy:
             self.message.say("")
         self.refresh()
 
     def _show_size(self) -> None:
         try:
-            layout = self.request(outline=True).layout()
+            layout = self._outline().layout()
         except ValueError as error:
             self.size.say(str(error))
         else:
             shape = " \N{MULTIPLICATION SIGN} ".join(map(str, layout.shape))
-            self.size.say(f"Result: {shape}. Memory: about {format_bytes(layout.footprint)}.")
+            self.size.say(f"Result {shape}, memory {_bytes(layout.footprint)}")
+
+
+def _bytes(count: int) -> str:
+    return f"{math.ceil(count / 1e6)} MB" if count < 1e9 else f"{count / 1e9:,.1f} GB"
 
 
 def _abridged(notes: tuple[str, ...]) -> str:

@@ -1,10 +1,12 @@
 """What the user asked of a layer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ..series import Layout, Series, Sliding, series_layout, series_reconstruction
 from ..settings import Settings
 from ..steps import Steps
+from .inputs import Loader
 from .source import Source
 
 
@@ -19,6 +21,8 @@ class Request:
     sliding: Sliding | None = None
     expressions: dict[str, str] = field(default_factory=dict)
     """Python for the settings that came from layers or files, by name."""
+    loaders: dict[str, Loader] = field(default_factory=dict)
+    """The settings that are yet to be read from layers, by name."""
 
     @property
     def sources(self) -> tuple[Source, ...]:
@@ -27,6 +31,10 @@ class Request:
     @property
     def frame_axis(self) -> int:
         return self.settings.frame_axis % len(self.source.data.shape)
+
+    def loaded(self) -> "Request":
+        arrays: dict[str, Any] = {name: load() for name, load in self.loaders.items()}
+        return replace(self, settings=replace(self.settings, **arrays), loaders={})
 
     def layout(self) -> Layout:
         siblings = [sibling.data for sibling in self.siblings]
@@ -42,5 +50,10 @@ class Request:
             earlier=earlier,
         )
 
-    def has_data_of(self, other: "Request") -> bool:
-        return [id(source.data) for source in self.sources] == [id(source.data) for source in other.sources]
+    def refines(self, other: "Request") -> bool:
+        """Whether it asks for the same picture of the same data. Another region may well move otherwise."""
+        mine, theirs = (
+            ([id(source.data) for source in one.sources], one.settings.factor, one.settings.region)
+            for one in (self, other)
+        )
+        return mine == theirs

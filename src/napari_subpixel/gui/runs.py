@@ -74,6 +74,17 @@ class Run:
             position[self.request.frame_axis] = min(range(len(times)), key=lambda at: abs(times[at] - frame))
         return nearest_plane(self.series, tuple(position[axis] for axis in layout.axes[: layout.kept]))
 
+    def go_to(self, viewer: ViewerModel, frame: int) -> None:
+        """Move the frame slider, if the viewer still has it."""
+        source, frame_axis = self.request.source, self.request.frame_axis
+        position = source.to_data(viewer.dims.point).tolist()
+        position[frame_axis] = frame
+        if (axis := viewer.dims.ndim - source.ndim + frame_axis) >= 0:
+            viewer.dims.set_point(axis, source.to_world(position)[frame_axis])
+
+    def reference_at(self, point: Sequence[float]) -> int:
+        return self.series.results[self.plane(point)].reference
+
     def edge_weights_at(self, point: Sequence[float]) -> Array | None:
         """The four a^k at a point of the world, or None outside the result."""
         layout, result = self.series.layout, self.series.results[self.plane(point)]

@@ -11,9 +11,8 @@ from qtpy.QtWidgets import QAbstractItemView
 
 from ..io import guess_axes
 from ..series import Sliding
-from ..settings import Settings
 from .controls import Choice, Form, LayerChoice, button, field_docs, row
-from .inputs import painted_in, picture_axes, region_from, spread
+from .inputs import Loader, mask_from, picture_axes, region_from
 from .request import Request
 from .runs import is_output
 from .source import axis_labels, pixels_of
@@ -55,7 +54,11 @@ class FramesForm(Form):
         )
         self.frame_axis.changed.connect(self._fit_frame_axis)
 
-    def refresh(self, viewer: ViewerModel, layer: Image) -> None:
+    def refresh(self, viewer: ViewerModel, layer: Image | None) -> None:
+        self.enabled = layer is not None
+        if layer is None:
+            self._fitted, self._candidates = None, ()  # or they would keep deleted layers in memory
+            return self.siblings.reset_choices()
         shape, labels = pixels_of(layer).shape, axis_labels(layer)
         self._candidates = tuple(
             (other.name, other)
@@ -135,14 +138,13 @@ class RegionForm(Form):
         self.region.refresh(viewer)
         self.mask.refresh(viewer)
 
-    def arguments(self, layer: Image, frame_axis: int, channel_axis: int | None) -> dict[str, Any]:
+    def window(self, layer: Image, frame_axis: int, channel_axis: int | None) -> tuple[slice, slice] | None:
         axes = picture_axes(layer, frame_axis, channel_axis)
-        return {"region": self.region.value and region_from(self.region.value, layer, axes)}
+        return None if self.region.value is None else region_from(self.region.value, layer, axes)
 
-    def valid_pixels(self, layer: Image) -> Any:
-        if self.mask.value is None:
-            return Settings.mask
-        return spread(painted_in(self.mask.value, layer) == self.paint.value, layer)
+    def loaders(self, layer: Image) -> dict[str, Loader]:
+        labels = self.mask.value
+        return {} if labels is None else {"mask": mask_from(labels, layer, painted=self.paint.value)}
 
 
 class MovieForm(Form):
