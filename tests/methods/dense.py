@@ -61,7 +61,7 @@ def normal_equations(matrices, channel, weights):
     return stacked.T @ (weights[:, None] * stacked), stacked.T @ (weights * channel.pixels.ravel())
 
 
-def repeated(step, start, times=12):
+def repeated(step, start, times=30):
     """The methods solve each system only roughly, and go on from there in their next iteration."""
     for _ in range(times):
         start = step(start)

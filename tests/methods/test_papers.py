@@ -42,7 +42,7 @@ def test_the_defaults_recover_the_scene_the_shifts_and_the_noise(shot, name, sha
     assert error(result.image, shot.truth) < share * enlarged_error(shot)
     assert result.image.mean() == pytest.approx(shot.truth.mean(), rel=0.01)
     assert_allclose(result.shifts, shot.shifts, atol=0.05)
-    assert_allclose(result.noise, 0.01, rtol=0.35)
+    assert np.median(result.noise) == pytest.approx(0.01, rel=0.2)
     assert result.edge_weights.shape == (4, *result.image.shape)
     assert len(result.objective) > 1
     assert np.all(np.diff([step.fraction for step in steps]) >= 0)

@@ -51,10 +51,10 @@ def repeat(trials: int, size: int) -> Report:
         pictures.append({f"{name}\n{case}, {PICTURED_SNR} dB": image for name, image in shown.items()})
 
         panels[0].semilogy(SNRS, scores[:, :-1, 1], "o-", label=METHODS[:-1])
-        panels[1].plot(SNRS, scores[..., 0], "o-", label=METHODS)
+        panels[1].plot(SNRS, scores[..., 0], "o-", label=METHODS)[-1].set(linestyle=":", marker="x")
         for panel, measure in zip(panels, ("Relative squared motion error", "PSNR, dB"), strict=True):
             panel.set(title=case, xlabel="SNR, dB", ylabel=measure, xticks=SNRS)
-            panel.legend()
+    curves.legend(*panels[1].get_legend_handles_labels(), loc="outside lower center", ncols=len(METHODS))
     return Report("\n\n".join(text), [curves, sheet(pictures, vmin=0, vmax=1)])
 
 

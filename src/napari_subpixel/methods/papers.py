@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array, Window
 from ..calibration import Calibration
 from ..frames import Frames
+from ..limits import require_memory
 from ..method_options import PAPER_METHODS, Chantas, PaperMethod, Sar, Tang
 from ..model.motion import Motion
 from ..model.prior import DIRECTIONS
@@ -26,6 +27,7 @@ from .tang_setup import chosen_penalties, dense_motion, starting_views
 
 LARGEST_JOB = 100_000_000
 """The result's pixels times the larger of the number of frames and the factor squared."""
+_BYTES_PER_UNIT = 100  # of that size, for Tang, which needs the most
 
 State = TypeVar("State", Stationary, NonStationary, Joint)
 
@@ -41,6 +43,7 @@ def check_paper(frames: Frames, settings: Settings, window: Window) -> None:
             f"its limit ({LARGEST_JOB:,} result pixels times frames). Choose a region, fewer frames or a "
             "lower factor, or use the adaptive method."
         )
+    require_memory(_BYTES_PER_UNIT * size, f"The {name} method")
     for setting in ("nonnegative", "scheduler"):
         if getattr(settings, setting):
             raise ValueError(

@@ -114,7 +114,7 @@ def best_image(
         camera.back_project(weights * channel.pixels),
         start,
         precondition,
-        iterations=20,
+        iterations=20,  # the next iteration goes on from here
         tolerance=0.05,
     )
 

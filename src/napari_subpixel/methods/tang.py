@@ -124,7 +124,7 @@ def restored(channel: Channel, views: Sequence[View], c: Array, penalty: float, 
         back_project(channel.pixels),
         start,
         lambda image: aliasing.image(aliasing.spectrum(image) / stationary),
-        iterations=15,
+        iterations=8,  # the next iteration goes on from here
         tolerance=0.1,
     )
 
@@ -169,7 +169,7 @@ class Fit:
                 return trial
         return view
 
-    def gauss_newton_step(self, view: View, iterations: int = 10, tolerance: float = 0.1) -> Array:
+    def gauss_newton_step(self, view: View, iterations: int = 5, tolerance: float = 0.1) -> Array:
         """The change of the field that is best where the warped image is linear in it."""
         camera, warp = view.camera, view.warp
         slopes = np.stack([warp.slopes(spline) for spline in self._splines])
