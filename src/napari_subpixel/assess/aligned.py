@@ -1,14 +1,13 @@
 """The frames moved onto the result's grid with no deblurring: what a result has to beat."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from ..arrays import Array, Window
-from ..calibration import Calibration
 from ..frames import Frames
+from ..levelling import levelled
 from ..model.motion import Motion
 from ..model.sampling import outline, sample
 from ..model.sensor import encoded
@@ -57,22 +56,6 @@ def mean_on_grid(frames: Frames, result: Result) -> Array:
         np.add(sums, weights[position] * picture, out=sums, where=seen)
         np.add(totals, weights[position], out=totals, where=seen)
     return np.divide(sums, totals, out=np.full_like(sums, np.nan), where=totals > 0)
-
-
-def levelled(frames: Frames, calibration: Calibration) -> Frames:
-    """The frames in the reference frame's units, less the sensor's fixed pattern."""
-
-    def load(position: int, window: Window) -> Array:
-        pixels = frames.read(position, window)
-        studied = window.clipped(calibration.window)
-        for plane, sensor in zip(pixels, calibration.sensors, strict=True):
-            if sensor.pattern is not None and studied.area:
-                plane[studied.within(window)] -= sensor.pattern[studied.within(calibration.window)]
-            plane -= sensor.offsets[position]
-            plane /= sensor.gains[position]
-        return pixels
-
-    return replace(frames, load=load)
 
 
 def as_picture(light: Array, settings: Settings) -> Array:

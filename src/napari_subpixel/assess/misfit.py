@@ -8,13 +8,14 @@ import numpy as np
 
 from ..arrays import Array, Window
 from ..frames import Frames
+from ..levelling import levelled
 from ..model.blur import blur_filters, blur_groups, blurred, margin_for
 from ..model.grid import Grid
 from ..model.sampling import Cutouts, place, sample
 from ..model.sensor import decoded, encoded
 from ..result import Result
 from ..source import open_frames
-from .aligned import channels_last, levelled, mean_on_grid
+from .aligned import channels_last, mean_on_grid
 from .lazy import lazy_pictures
 
 

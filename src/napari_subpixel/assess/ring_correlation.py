@@ -9,12 +9,13 @@ import numpy as np
 
 from ..arrays import Array, Window
 from ..calibration import Calibration
+from ..levelling import levelled
 from ..pipeline import reconstruction
 from ..result import Result
 from ..settings import Settings
 from ..source import open_frames
 from ..steps import Step, Steps, drain, part
-from .aligned import levelled, on_grid
+from .aligned import on_grid
 from .rings import THRESHOLD, Rings, correlation
 from .separation import separation, spectrum_less_echoes
 
@@ -91,10 +92,12 @@ def resolution_steps(
         steps = part(_linear_image(stack, result, half, window), 0.45 * number, 0.45 * (number + 1))
         pictures.append((yield from steps))
     trust = np.minimum(*(_trust(half, window, rings) for half in halves))
-    first, second = (spectrum_less_echoes(picture, rings) for picture in pictures)
-    # Echoes count as noise: they add to the power of a ring, and not to its agreement.
-    after = rings.sums(*(rings.spectrum(picture) for picture in pictures))
-    after[0] = rings.sums(trust * first, second)[0]
+    cleaned = [spectrum_less_echoes(picture, rings) for picture in pictures]
+    after = rings.sums(trust * cleaned[0], cleaned[1])
+    # Echoes count as noise. Where they make up much of a ring, so does what their fit has left of them.
+    whole = rings.sums(*(rings.spectrum(picture) for picture in pictures))[1:]
+    kept = np.divide(rings.sums(*cleaned)[1:], whole, out=np.zeros_like(whole), where=whole > 0)
+    after = np.vstack([after[0] * kept.mean(axis=0), whole])
 
     frames = levelled(open_frames(stack, result.settings), calibration).grey()
     # Neighbours in time, which differ least if the scene changes.
