@@ -9,6 +9,7 @@ from scipy import fft, ndimage
 from ..arrays import Array, Window
 from ..calibration import Calibration
 from ..frames import Frames
+from ..levelling import levelled
 from ..model.motion import Motion
 
 # Unmeasured input pixels on each side, over which the image can bend round to meet its other end.
@@ -95,9 +96,10 @@ def read_recording(frames: Frames, calibration: Calibration, window: Window, *, 
         reach = math.ceil(calibration.psf.reach + 3 * calibration.frame_blur[positions].max())
         grid, offsets, wanted = _lay_out(motion, window, reach)
 
+    frames = levelled(frames, calibration)
     light = np.stack(
         [
-            _read_light(frames, calibration, position, Window(*(np.tile(offset, 2) + grid).tolist()))
+            frames.read(position, Window(*(np.tile(offset, 2) + grid).tolist()))
             for position, offset in zip(positions.tolist(), offsets, strict=True)
         ],
         axis=1,
@@ -141,15 +143,3 @@ def _lay_out(motion: Motion, window: Window, reach: int) -> tuple[Window, Array,
         for frame, offset in enumerate(offsets)
     ]
     return grid, offsets, (np.array(wanted) & is_seen(pixels)).reshape(-1, *grid.shape)
-
-
-def _read_light(frames: Frames, calibration: Calibration, position: int, window: Window) -> Array:
-    """(channels, rows, columns) with the sensor's pattern, offset and gain undone."""
-    pixels = frames.read(position, window)
-    studied = window.clipped(calibration.window)
-    for plane, sensor in zip(pixels, calibration.sensors, strict=True):
-        if sensor.pattern is not None and studied.area:
-            plane[studied.within(window)] -= sensor.pattern[studied.within(calibration.window)]
-        plane -= sensor.offsets[position]
-        plane /= sensor.gains[position]
-    return pixels

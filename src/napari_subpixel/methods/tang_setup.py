@@ -18,6 +18,7 @@ _EXPECTED_BENDING = 0.01
 _IMAGE_PENALTIES = np.logspace(-5, 0, 51)
 # A frame that counts more is fitted better, and so counts more again. That feeds on itself until one
 # frame has all the weight, once the image has about half as many free values as the frames have pixels.
+# This bounds the mean over the frames, so a single frame can still run away.
 _MOST_FREEDOM = 0.35
 
 
@@ -62,7 +63,7 @@ def chosen_penalties(
 
 
 def _penalties(channel: Channel, views: Sequence[View], weighted: bool) -> tuple[float, float]:
-    """The lambda_1 with the least expected error that keeps the `c_k` stable, and lambda_2 to match."""
+    """The lambda_1 with the least expected error within `_MOST_FREEDOM`, and lambda_2 to match."""
     aliasing = views[0].camera.aliasing
     variances = np.maximum(channel.noise**2, channel.least_variance)
     noise = np.mean(variances * (frame_weights(variances) if weighted else 1))
