@@ -22,11 +22,16 @@ def image_shape(frames: Frames, settings: Settings, window: Window) -> tuple[int
 
 
 def check_room(frames: Frames, settings: Settings, window: Window) -> None:
-    shape, out = image_shape(frames, settings, window), settings.out
-    if out is None:
+    shape = image_shape(frames, settings, window)
+    if settings.out is None:
         job = f"A result of {' x '.join(map(str, shape))} pixels"
         require_memory(footprint(len(frames), window.shape, frames.channels, settings.factor), job)
-    elif tuple(getattr(out, "shape", ())) != shape or np.dtype(out.dtype).kind != "f":
+    else:
+        check_out(settings.out, shape)
+
+
+def check_out(out: Any, shape: tuple[int, ...]) -> None:
+    if tuple(getattr(out, "shape", ())) != shape or np.dtype(out.dtype).kind != "f":
         raise ValueError(
             f"out must be a floating-point array of shape {shape}, "
             f"got {getattr(out, 'dtype', type(out).__name__)} of shape {getattr(out, 'shape', None)}."
@@ -38,7 +43,7 @@ class Canvas:
         self.frames, self.settings, self.window = frames, settings, window
         shape = image_shape(frames, settings, window)
         self.image: Any = np.empty(shape, np.float32) if settings.out is None else settings.out
-        self.edge_weights = _room((4, *shape[:2]), in_memory=settings.out is None)
+        self.edge_weights = room_for_weights((4, *shape[:2]), in_memory=settings.out is None)
         self.done: list[tuple[slice, slice]] = []
         self.painted = 0.0
         """The share that is done."""
@@ -68,14 +73,19 @@ class Canvas:
         return preview
 
 
-def _room(shape: tuple[int, ...], *, in_memory: bool) -> Any:
+def room_for_weights(shape: tuple[int, ...], *, in_memory: bool) -> Any:
+    """An array (4, ..., rows, columns): in a temporary store if it is large and need not be `in_memory`."""
     if in_memory or 4 * np.prod(shape) <= MOST_WEIGHT_BYTES:
         return np.empty(shape, np.float32)
     import zarr  # slow to import, and seldom needed
 
     folder = tempfile.TemporaryDirectory(prefix="subpixel-")
     array = zarr.create_array(
-        folder.name, shape=shape, chunks=(4, 256, 256), dtype="float32", compressors=None
+        folder.name,
+        shape=shape,
+        chunks=(4, *[1] * (len(shape) - 3), 256, 256),
+        dtype="float32",
+        compressors=None,
     )
     weakref.finalize(array, folder.cleanup)
     return array

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from .arrays import Array, Window
 from .assess.notes import notes
+from .assess.shifts import shift_errors
+from .assess.uncertainty import pixel_errors
 from .calibrate.calibrate import calibrate
 from .calibrate.known import Known
 from .calibration import Calibration
@@ -140,7 +143,10 @@ def reconstruction(stack: Any, settings: Settings) -> Steps[Result]:
         result = replace(result, image=canvas.image)
     chose_motion = settings.motion == "auto" and settings.shifts is None
     return replace(
-        result, notes=(*notes(result.calibration, settings.factor, chose_motion=chose_motion), *result.notes)
+        result,
+        notes=(*notes(result.calibration, settings.factor, chose_motion=chose_motion), *result.notes),
+        find_uncertainty=partial(_uncertainty, stack),
+        find_shift_errors=partial(_shift_errors, stack),
     )
 
 
@@ -148,6 +154,16 @@ def calibrating(stack: Any, settings: Settings) -> Steps[Calibration]:
     """Only the first half of `reconstruction`."""
     _, calibration = yield from _prepare(stack, settings)
     return calibration
+
+
+def _uncertainty(stack: Any, result: Result) -> Any:
+    frames, _ = drain(_prepare(stack, replace(result.settings, calibration=result.calibration)))
+    return pixel_errors(frames, result)
+
+
+def _shift_errors(stack: Any, result: Result) -> Array:
+    settings = replace(result.settings, calibration=result.calibration)
+    return shift_errors(drain(hold_frames(stack, settings, result.calibration.window)), result)
 
 
 def _prepare(stack: Any, settings: Settings) -> Steps[tuple[Frames, Calibration]]:

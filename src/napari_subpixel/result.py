@@ -1,6 +1,8 @@
 """What was found."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,10 @@ import numpy as np
 from .arrays import Array, Window
 from .calibration import Calibration
 from .settings import Settings
+
+
+def _without_stack(_: "Result") -> Any:
+    raise ValueError("This result has no stack to find its errors from. Reconstruct with its calibration.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +35,8 @@ class Result:
     """Sentences for the user: what was left out and why, and what limits the gain."""
     objective: Array = field(default_factory=lambda: np.empty(0))
     """What the method minimises, after each of its iterations."""
+    find_uncertainty: Callable[["Result"], Any] = _without_stack
+    find_shift_errors: Callable[["Result"], Array] = _without_stack
 
     @property
     def frames(self) -> tuple[int, ...]:
@@ -48,6 +56,19 @@ class Result:
         displacement of the reference frame's centre.
         """
         return self.calibration.motion.shifts(self.calibration.frame_shape)
+
+    @cached_property
+    def uncertainty(self) -> Any:
+        """Each pixel's standard deviation, shaped as `image` and in its units.
+
+        It is worked out when first read, from the stack, which must not have changed since.
+        """
+        return self.find_uncertainty(self)
+
+    @cached_property
+    def shift_errors(self) -> Array:
+        """(frames, 2) the standard errors of `shifts`, NaN for frames left out. As lazy as `uncertainty`."""
+        return self.find_shift_errors(self)
 
     @property
     def frame_weights(self) -> Array:

@@ -13,7 +13,7 @@ MOTIONS = {
     "affine": "The frames also turn or change scale, so the motion is affine.",
     "projective": "The frames also change perspective, so the motion is projective.",
     "dense": "The frames also warp, so each has a dense motion field.",
-    "translation": "The motion is a translation.",
+    "translation": "The frames only shift, so the motion is a translation.",
 }
 
 

@@ -1,6 +1,7 @@
 """From frames to a calibration: glance, track, refine, then choose the PSF and the prior."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -11,16 +12,18 @@ from ..frames import Frames
 from ..limits import Unusable
 from ..model.motion import Motion, MotionKind
 from ..model.prior import Prior
-from ..model.psf import GaussianPSF
+from ..model.psf import PSF, GaussianPSF
 from ..model.sensor import Sensor
 from ..steps import Steps, part
 from ..workers import Workers
 from .glance import Glance, glance
 from .known import Known
-from .optics import estimate_psf
+from .optics import estimate_psf, narrower_aperture
 from .patches import patches
+from .recording import record
 from .refine import Survey, Unknowns, refine
-from .strength import choose_prior, usual_prior
+from .strength import choose_prior, choose_psf, usual_prior
+from .stuck import stuck_pixels
 from .track import track
 
 MOST_NODES = 2_000_000  # of a dense field, over all frames
@@ -54,21 +57,20 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
         frame_shape=frames.shape,
         window=frames.bounds,
         motion=motion,
-        psf=known.psf or GaussianPSF(0.2),
+        psf=known.psf or GaussianPSF(0.25),
         frame_blur=np.zeros((len(frames), 2)) if known.frame_blur is None else known.frame_blur,
         sensors=(sensor,),
         priors=(prior,),
         left_out={frames.indices[position]: reason for position, reason in reasons.items()},
     )
     used = np.flatnonzero(whole.used)
+    whole = replace(whole, sensors=(_with_stuck(sensor, frames.select(used).grey()),))
     unknowns = Unknowns(kinds, blur=known.frame_blur is None, frames=True)
     shared = whole.select(frames.select(used).indices)
     shared = yield from part(refine(frames.select(used).grey(), shared, survey, unknowns), 0.2, 0.7)
     used = np.flatnonzero(np.isin(frames.indices, shared.frames))
     if known.psf is None:
-        shared = replace(
-            shared, psf=(yield from part(estimate_psf(frames.select(used).grey(), shared, survey), 0.7, 0.8))
-        )
+        shared = replace(shared, psf=_estimated_psf(frames.select(used).grey(), shared, survey))
 
     sensors, priors = [], []
     for number in range(frames.channels):
@@ -76,14 +78,23 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
         start, stop = 0.8 + 0.2 * np.array([number, number + 1]) / frames.channels
         if frames.channels > 1:
             sensor, prior = _first_guess(seen.crops[:, number], seen.ceilings[number], survey.factor)
-            own = replace(shared, sensors=(sensor.select(used),), priors=(prior,))
+            own = replace(shared, sensors=(_with_stuck(sensor.select(used), channel),), priors=(prior,))
             own = yield from part(refine(channel, own, survey, Unknowns()), start, (start + stop) / 2)
+        if not _stuck_for_certain(own):
+            own = replace(own, sensors=(replace(own.sensors[0], stuck=None),))
         sensors.append(own.sensors[0])
         if known.priors is None:
             priors.append((yield from part(choose_prior(channel, own, survey), (start + stop) / 2, stop)))
     return _completed(
         whole, replace(shared, sensors=tuple(sensors), priors=tuple(known.priors or priors)), used, copies
     )
+
+
+def _estimated_psf(frames: Frames, calibration: Calibration, survey: Survey) -> PSF:
+    recordings = survey.workers.map(partial(record, frames, calibration, survey.factor), survey.patches)
+    psf = estimate_psf(list(recordings), survey.factor)
+    rival = narrower_aperture(psf, survey.factor)
+    return choose_psf(frames, replace(calibration, psf=psf), survey, rival) if rival else psf
 
 
 def _screen(frames: Frames, seen: Glance, known: Known) -> tuple[dict[int, str], dict[int, int]]:
@@ -122,6 +133,18 @@ def _first_guess(crops: Array, ceiling: float, factor: int) -> tuple[Sensor, Pri
     noise = np.maximum(noise, max(np.median(noise), smallest))
     slope = max(1.5 * float(np.abs(steps).mean()), smallest)
     return replace(Sensor.plain(noise), level=level, ceiling=float(ceiling)), usual_prior(slope, factor)
+
+
+def _with_stuck(sensor: Sensor, frames: Frames) -> Sensor:
+    stuck = stuck_pixels(frames, float(np.median(sensor.noise)))
+    return replace(sensor, stuck=stuck if len(stuck) else None)
+
+
+def _stuck_for_certain(calibration: Calibration) -> bool:
+    """Whether no star could stay within one pixel: the scene moves too far, or the optics are too soft."""
+    shifts = calibration.motion.shifts(calibration.frame_shape)
+    moves = (np.quantile(shifts, 0.8, axis=0) - np.quantile(shifts, 0.2, axis=0)).max() > 1
+    return bool(moves or abs(calibration.psf.transfer(np.zeros(1), np.array([0.5]))[0, 0]) < 0.3)
 
 
 def _completed(whole: Calibration, found: Calibration, used: Array, copies: dict[int, int]) -> Calibration:

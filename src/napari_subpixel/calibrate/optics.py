@@ -1,6 +1,118 @@
-from ..steps import Step
+"""The PSF, estimated from the scene as the frames record it.
+
+The frames fix only the blurred scene, so the blur has to come from what scenes are like: their sharpest
+edges are steps, and their power falls with frequency at a usual rate. Each gives a width, and their errors
+differ, so the two are averaged. A PSF that is too wide makes the image ring, while one that is too narrow
+only leaves it a little soft, so both estimates err narrow.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import fft
+
+from ..arrays import Array
+from ..model.psf import PSF, DiffractionPSF, GaussianPSF
+from ..model.spline import spline_transfer
+from .edge_profiles import edge_cuts, fit_cuts
+from .recording import Recording
+
+WIDTHS = np.geomspace(0.18, 1.8, 40)  # sigma of all the blur together, in input pixels
+LENSES = tuple(DiffractionPSF(float(cutoff)) for cutoff in np.geomspace(0.25, 2, 32))
+SHARPEST = 0.15  # the share of the edges that sets the width
+USUAL_DECAY = 2.5  # power falls as the frequency to this exponent
+BANDS = (0.3, 0.6)  # cycles per input pixel at which the power is compared
+PIXEL = 1 / 12  # the variance of a full square pixel
+NARROW_APERTURE = 0.5
+LOG = []
 
 
-def estimate_psf(frames, calibration, survey):
-    yield Step("Estimating the blur", 1)
-    return calibration.psf
+def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
+    sharpening = _sharpening(recordings)
+    recorded = [recording.spline for recording in recordings]
+    cuts, normals = edge_cuts(recorded, factor)
+    if len(cuts) < 5:
+        return GaussianPSF(sharpening=sharpening)
+    gaussians = tuple(GaussianPSF(float(width), 0, sharpening) for width in WIDTHS)
+    fits = fit_cuts(cuts, gaussians, 1.5)
+    # Each estimate is for the rows, the columns, and both together.
+    shares = [normals[:, 0] ** 4, normals[:, 1] ** 4, 1]
+    by_edges = np.array([WIDTHS[_low_quantile(fits.choices, fits.weights * share)] ** 2 for share in shares])
+    by_power = _variances_by_power(recorded, factor, sharpening)
+    variances = (by_edges + by_power) / 2 - PIXEL
+    # Scenes have directions of their own: believe in two widths only if both estimates clearly do.
+    differences = np.array([by_edges[0] - by_edges[1], by_power[0] - by_power[1]])
+    unequal = differences.prod() > 0 and np.abs(differences).min() > 0.06 + 0.2 * abs(variances[2])
+    variances = variances[:2] if unequal else variances[[2, 2]]
+
+    if not (sharpening or unequal):
+        lens = fit_cuts(cuts, LENSES, 2.5)
+        if lens.weights.sum() > 1.04 * fit_cuts(cuts, gaussians, 2.5).weights.sum():
+            return LENSES[-_low_quantile(-lens.choices, lens.weights)]
+    LOG.append((by_edges, by_power))
+    if sharpening or variances.min() < -0.03:
+        return _gaussian(variances + PIXEL * (1 - NARROW_APERTURE**2), NARROW_APERTURE, sharpening)
+    return _gaussian(np.maximum(variances, 0.01), 1.0, sharpening)
+
+
+def narrower_aperture(psf: PSF, factor: int) -> PSF | None:
+    """The same width with a narrow aperture, if the difference could show.
+
+    A full pixel passes nothing at one cycle per pixel. Sharp optics and a fine grid would reveal that.
+    """
+    if factor < 3 or not isinstance(psf, GaussianPSF) or psf.aperture < 1 or np.min(psf.sigma) > 0.25:
+        return None
+    variances = np.broadcast_to(psf.sigma, 2) ** 2 + PIXEL * (1 - NARROW_APERTURE**2)
+    return _gaussian(variances, NARROW_APERTURE, psf.sharpening)
+
+
+def _gaussian(variances: Array, aperture: float, sharpening: float) -> GaussianPSF:
+    rows, columns = np.sqrt(np.maximum(variances, 0)).round(3).tolist()
+    return GaussianPSF(rows if rows == columns else (rows, columns), aperture, sharpening)
+
+
+def _low_quantile(values: Array, weights: Array) -> int:
+    order = np.argsort(values)
+    totals = weights[order].cumsum()
+    return int(values[order][np.searchsorted(totals, SHARPEST * totals[-1])])
+
+
+def _variances_by_power(recorded: Sequence[Array], factor: int, sharpening: float) -> Array:
+    """The blur that makes the power fall faster than usual between the two bands."""
+    powers = np.full((2, 2, 3), 1e-30)
+    for spline in recorded:
+        rows, columns, power = _power(spline)
+        power *= np.outer(spline_transfer(rows), spline_transfer(columns)) ** 2
+        power /= GaussianPSF(0, 0, sharpening).transfer(rows * factor, columns * factor) ** 2
+        radii = np.hypot(rows[:, None], columns) * factor
+        for band, middle in enumerate(BANDS):
+            row, column = np.nonzero(np.abs(radii - middle) < 0.05)
+            down = (rows[row] * factor / radii[row, column]) ** 2
+            shares = np.array([down**3, (1 - down) ** 3, np.ones_like(down)])
+            powers[:, band] += shares @ power[row, column], shares.sum(axis=1)
+    low, high = powers[0] / powers[1]
+    excess = np.log(low / high) - USUAL_DECAY * np.log(BANDS[1] / BANDS[0])
+    return excess / (4 * np.pi**2 * (BANDS[1] ** 2 - BANDS[0] ** 2))
+
+
+def _sharpening(recordings: Sequence[Recording]) -> float:
+    """A camera that sharpens its pictures also sharpens their noise, whatever the scene."""
+    powers = np.full((2, 2), 1e-30)
+    for recording in recordings:
+        rows, columns, power = _power(recording.residuals)
+        radii = np.hypot(rows[:, None], columns)
+        for band, (low, high) in enumerate([(0.03, 0.15), (0.28, 0.48)]):
+            inside = (low < radii) & (radii < high)
+            powers[:, band] += power[:, inside].sum(), len(power) * np.count_nonzero(inside)
+    slow, fast = powers[0] / powers[1]
+    significant = fast / slow > 1.4 + 8 / np.sqrt(powers[1, 0])
+    return round(min(float(np.sqrt(fast / slow)) - 1, 0.8), 1) if significant else 0.0
+
+
+def _power(images: Array) -> tuple[Array, Array, Array]:
+    """The frequencies of the rows and columns, and the power of tapered images."""
+    rows, columns = images.shape[-2:]
+    taper = np.outer(np.hanning(rows), np.hanning(columns)).astype(np.float32)
+    shape = [fft.next_fast_len(size, real=True) for size in (rows, columns)]
+    spectrum = fft.rfft2((images - images.mean(axis=(-2, -1), keepdims=True)) * taper, shape)
+    return fft.fftfreq(shape[0]), fft.rfftfreq(shape[1]), np.abs(spectrum).astype(float) ** 2 / taper.size

@@ -67,18 +67,24 @@ def refine(
 
         [old], [prior], reference = calibration.sensors, calibration.priors, calibration.reference_position
         sensor, frame_blur = fit_frames(old, calibration.frame_blur, findings, floor)
+        moved = 0.0
         if patterned:
-            sensor = replace(sensor, pattern=fit_pattern(old.pattern, calibration.window, findings))
+            pattern = fit_pattern(old.pattern, calibration.window, findings)
+            change = pattern if old.pattern is None else pattern - old.pattern
+            moved = float(np.mean(change**2) / np.median(sensor.noise) ** 2)
+            sensor = replace(sensor, pattern=pattern)
         motion, warps, was = calibration.motion, False, (dense, patterned)
         if dense:
             motion = fit_field(motion, findings, survey.block, calibration.window).relative_to(reference)
         elif unknowns.kinds:
             motion, warps = fit_matrices(motion, findings, survey.block, calibration.window, matrix_kinds)
             motion = motion.relative_to(reference)
-        moved = movement(calibration.motion, motion, findings, survey.block)
-        # The first round's misfit may be the coarse registration's.
-        dense |= "dense" in unknowns.kinds and (len(unknowns.kinds) == 1 or (warps and turn > 0))
-        patterned |= _scene_moves(calibration) and shows_pattern(findings)
+        moved += movement(calibration.motion, motion, findings, survey.block)
+        # After a long first step, what is left may still be the coarse registration's error.
+        dense |= "dense" in unknowns.kinds and (
+            len(unknowns.kinds) == 1 or (warps and (turn > 0 or moved < 1))
+        )
+        patterned |= turn > 0 and _scene_moves(calibration) and shows_pattern(findings)
         LOG.append(
             (
                 turn,
@@ -104,7 +110,8 @@ def refine(
             kept = np.flatnonzero([index not in reasons for index in frames.indices])
             frames = frames.select(kept)
             calibration = calibration.select(frames.indices)
-        quieter = np.median(old.noise) > 1.05 * np.median(sensor.noise) and (patterned or frame_blur.any())
+        # Outliers and misfit inflate the first estimates of the noise.
+        quieter = np.median(old.noise) > (1.3 if turn == 1 else 1.1) * np.median(sensor.noise)
         if turn and moved < SETTLED and not quieter and was == (dense, patterned):
             break
     return replace(calibration, left_out=left_out)

@@ -46,6 +46,8 @@ def study(frames: Frames, calibration: Calibration, factor: int, block: int, cor
     [channel], [image], placement = tile.channels, tile.images, tile.placement
     light = binned(tile.grid.crop(image), factor).copy()
     tile.solve(calibration.priors, adaptive=False)
+    if tile.doubted:
+        tile.reweigh()
     [weights] = tile.solve(calibration.priors)
 
     rows, columns = (np.arange(size) // block for size in core.shape)
@@ -55,8 +57,9 @@ def study(frames: Frames, calibration: Calibration, factor: int, block: int, cor
     corner, size = cutouts.corners.min(axis=0), np.ptp(cutouts.corners, axis=0) + cutouts.pixels.shape[2:]
     blocks = np.zeros((len(frames), rows[-1] + 1, columns[-1] + 1, 5), np.float32)
     products, sensor_sums = np.zeros((len(frames), 9, 9)), np.zeros((3, *size), np.float32)
+    coefficients = blurred(image, tile.filters)
     _compare(
-        (blurred(image, tile.filters), tile.groups, placement.places, placement.cells, tile.cutout_width),
+        (coefficients, tile.groups, placement.places, placement.cells, tile.cutout_width),
         (channel.values, channel.ceilings, channel.variances, precisions),
         (block_of_cell.ravel(), blocks.reshape(len(frames), -1, 5)),
         products,
@@ -66,9 +69,8 @@ def study(frames: Frames, calibration: Calibration, factor: int, block: int, cor
     inner = light[core.within(window)]
     slope = 2 * np.sqrt(sum(np.mean(np.diff(inner, axis=axis) ** 2) for axis in (0, 1)) / 2)
     freedom = _freedom(tile, calibration, weights, core)
-    return Findings(
-        core, blocks, products, Window(*corner, *(corner + size)), sensor_sums, freedom, float(slope)
-    )
+    sensor_window = Window(*corner, *(corner + size))
+    return Findings(core, blocks, products, sensor_window, sensor_sums, freedom, float(slope))
 
 
 def _freedom(tile: Tile, calibration: Calibration, weights: Array, core: Window) -> float:
@@ -111,17 +113,14 @@ def _compare(model: tuple, samples: tuple, motion: tuple, products: Array, senso
     )
     for frame in range(len(values)):
         _read_with_slopes(coefficients[groups[frame]], places[frame], light, down, across)
-        total = count = np.float32(1e-30)
         for i in range(size):
             cell, value = cells[frame, i], values[frame, i]
             safe = np.uint32(max(cell, np.int32(0)))
             usable = (cell >= 0) & (block_of_cell[safe] >= 0) & (value < ceilings[frame])  # false for NaN too
             block_of[i], precision[i] = block_of_cell[safe], precisions[safe]
             trust[i], residuals[i] = (one, value - light[i]) if usable else (zero, zero)
-            total += abs(residuals[i]) * np.sqrt(precision[i])
-            count += trust[i]
         # A frame that is still far off everywhere has no outliers yet.
-        limit = POINT_LIMIT * max(variances[frame], (total / count) ** 2)
+        limit = POINT_LIMIT * max(variances[frame], _trimmed_variance(residuals, trust, precision))
         for i in range(size):
             square = residuals[i] * residuals[i] * precision[i]
             trust[i] *= limit / square if square > limit else one
@@ -131,6 +130,20 @@ def _compare(model: tuple, samples: tuple, motion: tuple, products: Array, senso
         _sum_sensor(trust, residuals, sensor[2][frame], width, sensor[1][frame], sensor[0])
         trust[:width] = trust[size - width :] = trust[::width] = trust[width - 1 :: width] = 0
         _sum_products(padded, width, residuals, trust, precision, terms, products[frame])
+
+
+@kernel
+def _trimmed_variance(residuals: Array, trust: Array, precision: Array) -> np.float32:
+    limit = np.float32(np.inf)
+    for _ in range(4):
+        total = count = np.float32(1e-30)
+        for i in range(len(trust)):
+            square = residuals[i] * residuals[i] * precision[i]
+            share = trust[i] if square < limit else np.float32(0)
+            total += share * square
+            count += share
+        limit = np.float32(4) * total / count
+    return total / count
 
 
 @kernel

@@ -10,6 +10,7 @@ from ..calibration import Calibration
 from ..frames import Frames
 from ..model.blur import blurred
 from ..model.prior import Prior
+from ..model.psf import PSF
 from ..model.sampling import sample
 from ..solve.tile import Tile, first_guess, samples_of
 from ..steps import Step, Steps
@@ -18,8 +19,9 @@ from .refine import Survey
 
 SPARSITIES = (0.75, 0.35, 0.0)
 RATIO = 2.5  # between the strengths that are tried
-WEAKEST, STRONGEST = -2, 5  # steps of that ratio from the usual strength
+WEAKEST, STRONGEST = -4, 5  # steps of that ratio from the usual strength
 TRIAL_PATCHES = 4
+CLEARLY_BETTER = 0.95
 LOG = []
 
 
@@ -46,11 +48,13 @@ class Trial:
         inside = np.zeros(window.shape, bool)
         inside[core.within(window)] = True
         self.weights *= inside.ravel()[tile.placement.cells[held]]
-        tile.images[0] = first_guess(channel.equations)
-        tile.solve(calibration.priors, adaptive=False)
+        self.start = first_guess(channel.equations)
 
     def loss(self, prior: Prior) -> float:
-        for _ in range(2 if prior.sparsity else 1):
+        # Edge weights remember their past, so every prior starts afresh, as the real run will.
+        self.tile.images[0] = self.start
+        self.tile.solve((prior,), adaptive=False)
+        for _ in range(2 if prior.sparsity else 0):
             self.tile.solve((prior,))
         errors = (
             sample(blurred(self.tile.images[0], self.tile.filters), self.groups, self.places) - self.values
@@ -58,13 +62,30 @@ class Trial:
         return float(np.sum(self.weights * errors**2))
 
 
+def _trials(frames: Frames, calibration: Calibration, survey: Survey) -> list[Trial]:
+    return list(
+        survey.workers.map(partial(Trial, frames, calibration, survey.factor), survey.patches[:TRIAL_PATCHES])
+    )
+
+
+def choose_psf(frames: Frames, calibration: Calibration, survey: Survey, rival: PSF) -> PSF:
+    """The calibration's PSF, unless `rival` predicts clearly better."""
+    psfs = calibration.psf, rival
+    if len(frames) < 2:
+        return calibration.psf
+    losses = []
+    for psf in psfs:
+        trials = _trials(frames, replace(calibration, psf=psf), survey)
+        losses.append(sum(survey.workers.map(partial(Trial.loss, prior=calibration.priors[0]), trials)))
+    LOG.append(losses)
+    return psfs[int(losses[1] < CLEARLY_BETTER * losses[0])]
+
+
 def choose_prior(frames: Frames, calibration: Calibration, survey: Survey) -> Steps[Prior]:
     usual = usual_prior(calibration.priors[0].slope, survey.factor)
     if len(frames) < 2:
         return usual
-    trials = list(
-        survey.workers.map(partial(Trial, frames, calibration, survey.factor), survey.patches[:TRIAL_PATCHES])
-    )
+    trials = _trials(frames, calibration, survey)
     found = []
     step = 0
     for sparsity in SPARSITIES:

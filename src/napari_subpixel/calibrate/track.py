@@ -29,6 +29,9 @@ class Track:
 
 def track(glance: Glance, bounds: Window, candidates: Array, reference: int | None) -> Steps[Track]:
     """Place the frames at the positions `candidates`. Without a `reference`, the first sound one is taken."""
+    if len(candidates) == 1:
+        alone = np.where(np.arange(len(glance.thumbnails))[:, None] == candidates, [0.0, 0.0], np.nan)
+        return Track(Motion.from_shifts(alone), int(candidates[0]), {})
     images = dict(zip(candidates.tolist(), _band_passed(glance, candidates), strict=True))
     # The highest correlation that two pictures of noise reach by chance.
     chance = 5 * math.sqrt(2 * math.pi * FINEST**2 / glance.thumbnails[0].size)

@@ -18,9 +18,11 @@ from ..solve.tile import Tile, samples_of
 from ..solve.tiling import tile_side, tiles
 from ..workers import Workers, cluster
 from .adaptive import adaptive
+from .thorough import Thorough
 
 Recipe = Callable[[Tile, tuple[Prior, ...]], Array]
-RECIPES: dict[str, Recipe] = {"adaptive": adaptive}
+# Each makes its recipe from the user's strength.
+RECIPES: dict[str, Callable[[float], Recipe]] = {"adaptive": lambda _: adaptive, "thorough": Thorough}
 
 
 def working_factor(factor: int) -> int:
@@ -41,33 +43,41 @@ class TileSolver:
 
     def __call__(self, job: tuple[Window, Cutouts]) -> tuple[Array, Array]:
         """The image, (rows, columns, channels), and the edge weights of a window."""
-        core, cutouts = job
-        factor = working_factor(self.factor)
-        tile = Tile(cutouts, self.calibration, core.grown(self.halo), factor, nonnegative=self.nonnegative)
+        core, tile, factor = job[0], self.tile(job), working_factor(self.factor)
         weights = as_published(self.recipe(tile, self.calibration.priors))
         image, weights = (
             binned(tile.grid.crop(part, core), factor // self.factor) for part in (tile.light(), weights)
         )
         return encoded(image, self.gamma).transpose(1, 2, 0), weights
 
+    def tile(self, job: tuple[Window, Cutouts]) -> Tile:
+        core, cutouts = job
+        factor = working_factor(self.factor)
+        return Tile(cutouts, self.calibration, core.grown(self.halo), factor, nonnegative=self.nonnegative)
+
 
 def solve_tiles(
-    frames: Frames, calibration: Calibration, settings: Settings, window: Window, workers: Workers
+    frames: Frames,
+    calibration: Calibration,
+    settings: Settings,
+    window: Window,
+    workers: Workers,
+    kind: type[TileSolver] = TileSolver,
 ) -> Iterator[tuple[Window, Array, Array]]:
-    """Each tile of `window`, with its image and edge weights."""
+    """Each tile of `window`, with its image and edge weights, or what another `kind` of solver finds."""
     frames = frames.select(np.flatnonzero(calibration.used))
     calibration = calibration.select(frames.indices)
     priors = tuple(
         replace(prior, strength=prior.strength * settings.strength) for prior in calibration.priors
     )
     halo = halo_for(calibration)
-    solver = TileSolver(
+    solver = kind(
         replace(
             calibration,
             priors=priors,
-            sensors=tuple(replace(sensor, pattern=None) for sensor in calibration.sensors),
+            sensors=tuple(replace(sensor, pattern=None, stuck=None) for sensor in calibration.sensors),
         ),
-        RECIPES[str(settings.method)],
+        RECIPES[str(settings.method)](settings.strength),
         settings.factor,
         halo,
         settings.gamma,

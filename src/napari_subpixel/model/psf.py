@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array
 
 WIDEST_SIGMA = 16.0
+UNSHARP_MASK = np.array([0.02, 0.23, 0.5, 0.23, 0.02])  # cameras compare a pixel with its nearest neighbours
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class GaussianPSF:
     """Of the optics alone: one number, or (row, column)."""
     aperture: float = 1.0
     """Side of the pixel's sensitive square. 0 samples at a point."""
+    sharpening: float = 0.0
+    """The amount of an unsharp mask that the camera applied to its own pixels."""
 
     def __post_init__(self) -> None:
         sigma = np.asarray(self.sigma, dtype=float)
@@ -26,17 +29,25 @@ class GaussianPSF:
                 f"The PSF's sigma must be one number or two, from 0 to {WIDEST_SIGMA:g} input pixels, "
                 f"got {self.sigma}. Divide a physical width by the pixel size."
             )
+        if not 0 <= self.sharpening <= 4:
+            raise ValueError(f"The PSF's sharpening must be from 0 to 4, got {self.sharpening}.")
         _check_aperture(self.aperture)
+        object.__setattr__(self, "sigma", tuple(sigma.tolist()) if sigma.ndim else float(sigma))
 
     @property
     def reach(self) -> float:
         """The radius that holds nearly all of the light."""
-        return self.aperture / 2 + 3 * float(np.max(self.sigma))
+        return self.aperture / 2 + 3 * float(np.max(self.sigma)) + (2 if self.sharpening else 0)
 
     def transfer(self, rows: Array, columns: Array) -> Array:
         """The response, (len(rows), len(columns)), at frequencies in cycles per input pixel."""
         row_sigma, column_sigma = np.broadcast_to(self.sigma, 2)
         optics = np.outer(gaussian_transfer(rows, row_sigma), gaussian_transfer(columns, column_sigma))
+        if self.sharpening:
+            waves = (
+                np.cos(2 * np.pi * np.outer(part, range(-2, 3))) @ UNSHARP_MASK for part in (rows, columns)
+            )
+            optics *= 1 + self.sharpening * (1 - np.outer(*waves))
         return optics * _pixel_transfer(rows, columns, self.aperture)
 
 

@@ -26,6 +26,8 @@ class Sensor:
     """The value at which the sensor clips."""
     pattern: Array | None = None
     """(rows, columns) fixed offsets over the calibration's window, in input units."""
+    stuck: Array | None = None
+    """(n, 2) the rows and columns of hot and dead pixels."""
 
     @classmethod
     def plain(cls, noise: Array) -> "Sensor":

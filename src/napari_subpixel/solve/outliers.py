@@ -31,7 +31,7 @@ class Expectation:
 def consensus(values: Array, cells: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
     """The median over the frames at each cell, and their spread as a sigma. NaN where none sees it."""
     jury = np.linspace(0, len(values) - 1, min(len(values), JURY)).round().astype(np.intp)
-    median, spread = _quartiles(_align(values, cells, jury, shape[0] * shape[1]))
+    median, spread = _quartiles(_align(values, cells, jury, shape[0] * shape[1]), shape[1])
     return median.reshape(shape), spread.reshape(shape)
 
 
@@ -93,16 +93,16 @@ def _align(values: Array, cells: Array, frames: Array, size: int) -> Array:
 
 
 @kernel
-def _quartiles(aligned: Array) -> tuple[Array, Array]:
+def _quartiles(aligned: Array, width: int) -> tuple[Array, Array]:
     count, size = aligned.shape
     median, spread = np.full(size, np.nan, np.float32), np.zeros(size, np.float32)
     # An insertion sort without branches sorts many cells at once.
     for start in range(0, size, 256):
-        first, width = np.uint64(start), np.uint64(min(256, size - start))
+        first, length = np.uint64(start), np.uint64(min(256, size - start))
         for newest in range(1, count):
             for row in range(newest, 0, -1):
                 lower, upper = np.uint64(row - 1), np.uint64(row)
-                for i in range(width):
+                for i in range(length):
                     a, b = aligned[lower, first + i], aligned[upper, first + i]
                     aligned[lower, first + i] = a if a < b else b
                     aligned[upper, first + i] = b if a < b else a
@@ -112,8 +112,20 @@ def _quartiles(aligned: Array) -> tuple[Array, Array]:
             seen -= 1
         if seen:
             median[cell] = (aligned[(seen - 1) // 2, cell] + aligned[seen // 2, cell]) / 2
-            quarter = seen // 4
+        if seen > 2:
+            quarter = (seen + 1) // 4
             spread[cell] = (aligned[seen - 1 - quarter, cell] - aligned[quarter, cell]) / 1.35
+    # One or two frames make no majority, so there the neighbouring cells vote too.
+    for cell in range(size):
+        if aligned[0, cell] < np.inf and (count < 3 or aligned[2, cell] == np.inf):
+            low, high = np.float32(np.inf), np.float32(-np.inf)
+            for other in (cell - width, cell - 1, cell + 1, cell + width):
+                if 0 <= other < size and median[other] == median[other]:
+                    low, high = min(low, median[other]), max(high, median[other])
+            if low <= high:
+                median[cell] = min(max(median[cell], low), high)
+                if count > 1 and aligned[1, cell] < np.inf:
+                    median[cell] = min(max(median[cell], aligned[0, cell]), aligned[1, cell])
     return median, spread
 
 

@@ -18,27 +18,28 @@ from .equations import Equations
 MODEL_ERROR = 0.05  # share of the image's local contrast by which good samples may miss it
 CLIPPED_WEIGHT = np.float32(0.003)
 SPRING = np.float32(3)  # times the samples' own weight
+FEW_OUTLIERS = 0.002  # share of the samples
 DARKEST = 0.05  # the least variance, as a share of that at the mean level
 
 
 def samples_of(frames: Frames, calibration: Calibration, window: Window) -> Cutouts:
-    """Cutouts of a window, less the sensors' fixed patterns. `frames` are the calibration's."""
+    """Cutouts of a window, without the sensors' stuck pixels and fixed patterns. `frames` are the calibration's."""
     cutouts = cut_out(frames, calibration.motion, window)
-    rows, columns = cutouts.pixels.shape[2:]
+    corners, size = cutouts.corners, cutouts.pixels.shape[2:]
     for pixels, sensor in zip(cutouts.pixels, calibration.sensors, strict=True):
-        if sensor.pattern is None:
-            continue
-        for frame, (top, left) in zip(pixels, cutouts.corners.tolist(), strict=True):
-            cut = Window(top, left, top + rows, left + columns)
-            known = cut.clipped(calibration.window)
-            if known.area:
-                part = frame[known.within(cut)]
-                np.subtract(
-                    part,
-                    sensor.pattern[known.within(calibration.window)],
-                    out=part,
-                    where=part < sensor.ceiling,
-                )
+        if sensor.stuck is not None:
+            near = ((sensor.stuck >= corners.min(axis=0)) & (sensor.stuck < corners.max(axis=0) + size)).all(
+                axis=1
+            )
+            local = sensor.stuck[near] - corners[:, None]
+            inside = ((local >= 0) & (local < size)).all(axis=2)
+            pixels[np.nonzero(inside)[0], *local[inside].T] = np.nan
+        if sensor.pattern is not None:
+            for frame, corner in zip(pixels, corners, strict=True):
+                cut = Window(*corner, *(corner + size))
+                if (known := cut.clipped(calibration.window)).area:
+                    part, offsets = frame[known.within(cut)], sensor.pattern[known.within(calibration.window)]
+                    np.subtract(part, offsets, out=part, where=part < sensor.ceiling)
     return cutouts
 
 
@@ -60,9 +61,18 @@ class Channel:
         shot = self.sensor.shot
         if not shot:
             return outliers.Expectation(self.variances, np.ones_like(light), slack**2)
-        brightness = np.fmax(1 + np.float32(shot) * smoothed(np.nan_to_num(light), 0.6), np.float32(DARKEST))
-        # Counts of few photons have a longer tail than their variance says.
+        # Weights that followed the light's own noise would favour dark specks, so few photons are pooled.
         photon = np.float32(shot * np.median(self.variances))
+        error = float(np.sqrt(shot * photon / len(self.variances)))
+        light = np.nan_to_num(light) * np.float32(shot)
+        brightness = smoothed(light, 0.6)
+        if error > 0.15:
+            pooled = smoothed(light, round(min(4 * error, 3.0), 1))
+            brightness = np.maximum(
+                pooled, brightness - np.float32(1.5 * error) * np.sqrt(np.abs(1 + pooled))
+            )
+        brightness = np.maximum(1 + brightness, np.float32(DARKEST))
+        # Counts of few photons have a longer tail than their variance says.
         return outliers.Expectation(self.variances, brightness, slack**2 + photon**2)
 
 
@@ -138,9 +148,9 @@ class Tile:
                 )
         return np.maximum(light, 0) if self.nonnegative else light
 
-    def predict(self, image: Array) -> Array:
+    def predict(self, image: Array, frames: Array | slice = slice(None)) -> Array:
         """(frames, samples) what the frames would record of an image."""
-        return sample(blurred(image, self.filters), self.groups, self.placement.places)
+        return sample(blurred(image, self.filters), self.groups[frames], self.placement.places[frames])
 
     def reweigh(self) -> float:
         """Weigh the samples by their residuals. Returns the share of the weight that has moved."""
@@ -166,6 +176,10 @@ class Tile:
             expected = channel.expectation(median, spread)
             trusted = outliers.trust(channel.values, cells, self.cutout_width, median, expected, areas=False)
             verdicts.append((trusted, expected, None))
+        doubted = max(
+            np.count_nonzero((trusted > 0) & (trusted < 0.5)) / trusted.size for trusted, _, _ in verdicts
+        )
+        self.doubted = doubted > FEW_OUTLIERS
         self._apply(verdicts)
 
     def _apply(self, verdicts: list) -> float:
