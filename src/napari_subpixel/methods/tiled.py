@@ -26,7 +26,7 @@ RECIPES: dict[str, Callable[[float], Recipe]] = {"adaptive": lambda _: adaptive,
 
 
 def working_factor(factor: int) -> int:
-    """A spline on the input's own grid cannot follow aliased detail, so factor 1 is solved at 2 and binned."""
+    """A spline on the input's grid cannot follow aliased detail, so factor 1 is solved at 2 and binned."""
     return max(factor, 2)
 
 

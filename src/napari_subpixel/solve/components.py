@@ -1,0 +1,67 @@
+"""Channels that show the same detail, turned into principal components.
+
+In a colour picture the first component holds nearly all the detail, with the photons of every channel,
+and the others are smooth. A prior that knows only one channel does much better on those.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from .equations import Equations
+from .guided import gradient
+from .tile import Tile
+
+ALIKE = 0.6  # the mean correlation of the channels' detail from which they are mixed
+LEAST_SHARE = 0.3  # of the common weight, that each channel's samples must have had
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    mixing: Array
+    """(channels, components) turns the components' images into the channels'."""
+    images: Array
+    equations: list[Equations]
+    variances: list[Array]
+    """For each component, the frames' own."""
+
+
+def components(tile: Tile) -> Components:
+    """Of a tile that has been solved once. Channels that have little in common are left as they are."""
+    channels, count = tile.channels, len(tile.channels)
+    apart = Components(
+        np.eye(count, dtype=np.float32),
+        tile.images.copy(),
+        [channel.equations for channel in channels],
+        [channel.variances for channel in channels],
+    )
+    if count == 1:
+        return apart
+    units = np.sqrt([np.median(channel.variances) for channel in channels])[:, None, None]
+    images, weights = tile.images / units, np.stack([channel.weights for channel in channels]) * units**2
+    common = weights.max(axis=0)
+    steps = np.stack([gradient(image).ravel() for image in tile.grid.crop(images)])
+    products = np.einsum("in,jn->ij", steps, steps, dtype=float) + np.eye(count)
+    correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    alike = np.abs(correlations[np.triu_indices(count, 1)]).mean() > ALIKE
+    if not (alike and weights.sum(axis=(1, 2)).min() > LEAST_SHARE * common.sum()):
+        return apart
+
+    rotation = np.linalg.eigh(products).eigenvectors.astype(np.float32)
+    rotation *= np.where(rotation.sum(axis=0) < 0, np.float32(-1), np.float32(1))  # bright stays bright
+    # Mixed samples need one weight. What a channel lacks of it is made up by its own prediction.
+    predicted = np.stack([tile.predict(image) for image in images])
+    values = np.stack([channel.values for channel in channels]) / units
+    values = predicted + np.where(
+        weights > 0, weights / np.where(common > 0, common, 1) * (values - predicted), 0
+    )
+    equations = [Equations(tile.grid, tile.filters) for _ in channels]
+    for one, mixed in zip(equations, mix(rotation.T, values), strict=True):
+        one.add(mixed, common, tile.placement.places, tile.groups)
+    variances = np.min([channel.variances for channel in channels] / units[..., 0] ** 2, axis=0)
+    return Components(units[..., 0] * rotation, mix(rotation.T, images), equations, [variances] * count)
+
+
+def mix(matrix: Array, planes: Array) -> Array:
+    return np.einsum("ij,j...->i...", matrix, planes)

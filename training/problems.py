@@ -1,0 +1,115 @@
+"""Small tiles, photographed by random cameras and solved by the default method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scenes import log_uniform
+from scipy import fft
+
+from napari_subpixel.arrays import Window, binned
+from napari_subpixel.calibrate.strength import usual_prior
+from napari_subpixel.calibration import Calibration
+from napari_subpixel.model.motion import Motion
+from napari_subpixel.model.prior import Prior
+from napari_subpixel.model.psf import GaussianPSF
+from napari_subpixel.model.sampling import Cutouts
+from napari_subpixel.model.sensor import Sensor
+from napari_subpixel.solve.guided import Guided
+from napari_subpixel.solve.tile import Tile
+
+SIDE = 60  # fine pixels; every factor up to 6 divides it
+SURROUND = 32  # scene pixels round the tile
+PHASES = 16  # places between two scene pixels at which a camera pixel can lie
+
+
+@dataclass(frozen=True)
+class Problem:
+    guided: Guided
+    first: np.ndarray
+    """What the frames add to the default's image under a loose guide."""
+    answer: np.ndarray
+    """The correction that would give the truth."""
+
+
+def expose(scene, shifts, sigma, factor):
+    """(frames, rows, columns) through Gaussian optics and square pixels. Lengths are in camera pixels."""
+    step, length = 2 * factor, 512
+    cycles = fft.rfftfreq(length)
+    transfer = np.exp(-2 * (np.pi * sigma * step * cycles) ** 2) * np.sinc(step * cycles) / np.sinc(cycles)
+    transfer *= np.clip((0.5 - cycles) / 0.1, 0, 1)
+    profile = (PHASES * fft.irfft(transfer, length * PHASES)).astype(np.float32)
+    centres = SURROUND - 0.5 + step * (np.arange(SIDE // factor) + 0.5 - shifts[..., None])
+    shares = profile[np.rint(PHASES * centres).astype(int)[..., None] - PHASES * np.arange(len(scene))]
+    shares /= shares.sum(axis=-1, keepdims=True)
+    return shares[:, 0] @ scene @ shares[:, 1].swapaxes(1, 2)
+
+
+def record(light, rng):
+    """Noisy frames, and the sensor as a calibration would describe it."""
+    level, read = float(light.mean()), log_uniform(rng, 0.004, 0.025)
+    if rng.random() < 0.35:
+        read = log_uniform(rng, 0.001, 0.2)
+    photon = 1 / log_uniform(rng, 3, 2000) if rng.random() < 0.2 else 0.0
+    if photon:
+        light, read = rng.poisson(np.maximum(light, 0) / photon) * photon, min(read, 0.02)
+    frames = light + read * rng.standard_normal(light.shape, np.float32)
+    variance = read**2 + photon * max(level, 0)
+    noise = np.full(len(light), np.sqrt(variance) * np.exp(rng.normal(0.02, 0.05)))
+    sensor = Sensor(np.ones(len(light)), np.zeros(len(light)), noise, level, photon / variance)
+    return frames.astype(np.float32), sensor
+
+
+def problem(scene, rng):
+    size = 2 * (SIDE + SURROUND)
+    top, left = rng.integers(0, len(scene) - size, 2)
+    scene = scene[top : top + size, left : left + size]
+    if rng.random() < 0.05:  # next to nothing, which must stay so
+        scene = scene.mean() + log_uniform(rng, 0.001, 0.1) * (scene - scene.mean())
+    scene = np.ascontiguousarray(np.rot90(scene.T if rng.random() < 0.5 else scene, rng.integers(4)))
+    truth = binned(scene[SURROUND:-SURROUND, SURROUND:-SURROUND], 2)
+
+    factor = int(rng.choice([2, 3, 4, 6], p=[0.52, 0.23, 0.22, 0.03]))
+    count = int(np.clip(factor**2 * log_uniform(rng, 0.7, 7), 2, 48))
+    if rng.random() < 0.1:
+        count = int(rng.integers(1, 5))
+    sigma = rng.uniform(0.2, 1.4) / factor if rng.random() < 0.85 else rng.uniform(0, 3.2) / factor
+    shifts = rng.integers(-PHASES * factor, PHASES * factor, (count, 2)) / (2 * PHASES * factor)
+    shifts *= rng.random() > 0.04  # a camera that stands still
+    shifts[0] = 0
+    frames, sensor = record(expose(scene, shifts, sigma, factor), rng)
+    if rng.random() < 0.2:  # the border of the picture, which not every frame reaches
+        edge = rng.integers(frames.shape[1] // 2)
+        frames[0, :edge] = truth[: edge * factor] = np.nan
+        for frame in frames[1:]:
+            frame[: max(edge + rng.integers(-3, 4), 0)] = np.nan
+
+    if rng.random() < 0.3:  # what is estimated is a little off
+        sigma = max(sigma + rng.normal(0, 0.025), 0)
+        shifts = shifts + rng.normal(0, log_uniform(rng, 0.003, 0.03), shifts.shape)
+    slope = factor * np.sqrt(np.mean(np.diff(binned(scene, 2)) ** 2)) * np.exp(rng.normal(-0.1, 0.35))
+    slope = float(np.hypot(slope, 2 * sensor.noise[0] / np.sqrt(count)))  # measured slopes hold noise too
+    sparsity = rng.choice([0.75, 0.35, 0.0], p=[0.7, 0.22, 0.08])
+    priors = (Prior(slope, usual_prior(slope, factor).strength * np.exp(rng.normal(-0.2, 0.55)), sparsity),)
+    window = Window(0, 0, *frames.shape[1:])
+    calibration = Calibration(
+        frames=tuple(range(count)),
+        reference=0,
+        frame_shape=window.shape,
+        window=window,
+        motion=Motion.from_shifts(shifts),
+        psf=GaussianPSF(round(sigma, 2)),
+        frame_blur=np.zeros((count, 2)),
+        sensors=(sensor,),
+        priors=priors,
+    )
+    tile = Tile(Cutouts(frames[None], np.zeros((count, 2), np.intp)), calibration, window, factor)
+    tile.solve(priors, adaptive=False)
+    tile.solve(priors)
+    tile.reweigh()
+    for _ in range(3):
+        tile.solve(priors)
+
+    [channel] = tile.channels
+    guided = Guided(channel.equations, tile.images[0], channel.variances)
+    first = guided.first_correction()
+    return Problem(guided, first, (truth - np.float32(sensor.level)) / guided.unit - guided.picture)

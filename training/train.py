@@ -1,0 +1,206 @@
+"""Train the thorough method's network through the project's own solver.
+
+    python training/train.py weights.npz --minutes 60
+
+The network is the twin of `napari_subpixel.solve.network`, which runs it without PyTorch.
+"""
+
+import argparse
+import time
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+import torch
+from problems import problem
+from scenes import scene
+from torch import nn
+from torch.nn import functional
+
+from napari_subpixel.solve.edge_prior import FORWARDS
+from napari_subpixel.solve.guided import USUAL_SPREAD, applied, difference_penalty
+
+STAGES, BLOCKS, WIDTH = 3, 2, 48
+BATCH, FRESH, POOL = 6, 2, 500  # problems in a step, new ones in a step, and those to choose from
+ITERATIONS = 10  # of each solve; fewer than a reconstruction takes, for speed
+BORDER = 3  # fine pixels that a tile's halo would hide
+
+
+class Solve(torch.autograd.Function):
+    """`Guided.solve` for a batch. Its gradient costs one more solve of the same equations."""
+
+    @staticmethod
+    def forward(context, guides, spreads, problems):
+        context.saved, corrections = [], []
+        for guide, spread, one in zip(
+            guides.detach().numpy(), spreads.detach().numpy(), problems, strict=True
+        ):
+            weights = one.guided.weights(spread)
+            corrections.append(one.guided.solve(guide[0], weights, ITERATIONS))
+            context.saved.append((one.guided, weights, spread, corrections[-1] - guide[0]))
+        return torch.from_numpy(np.stack(corrections)[:, None])
+
+    @staticmethod
+    def backward(context, gradients):
+        by_guide, by_spread = [], []
+        for gradient, (guided, weights, spread, change) in zip(gradients.numpy(), context.saved, strict=True):
+            grid, penalty = guided.grid, difference_penalty(weights, guided.grid)
+            adjoint, right_side, departure = grid.zeros(3)
+            # Scaled to the size of the equations' own right side, to stay clear of underflow.
+            scale = 1 / (guided.unit * (np.abs(gradient).max() + 1e-30))
+            grid.crop(right_side)[:], grid.crop(departure)[:] = gradient[0] * scale, change
+            guided.equations.solve(
+                adjoint, penalty, right_side=right_side, fewest=ITERATIONS, most=ITERATIONS
+            )
+            adjoint /= scale
+            by_guide.append(grid.crop(applied(penalty, adjoint)))
+            products = np.stack(
+                [difference(adjoint, step) * difference(departure, step) for step in FORWARDS]
+            )
+            by_spread.append(grid.crop(2 * products * weights) / spread)
+        return torch.from_numpy(np.stack(by_guide)[:, None]), torch.from_numpy(np.stack(by_spread)), None
+
+
+def difference(image, step):
+    return image - np.roll(image.ravel(), -(step[0] * image.shape[1] + step[1])).reshape(image.shape)
+
+
+def convolution(inputs, outputs, gain):
+    layer = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+    nn.init.normal_(layer.weight, std=gain / np.sqrt(9 * inputs))
+    return layer
+
+
+class Stage(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.enter = convolution(20, WIDTH, 0.7)
+        self.inner = nn.ModuleList(convolution(WIDTH, WIDTH, gain) for gain in (1.4, 0.4) * BLOCKS)
+        self.leave = convolution(WIDTH, 24, 0.01)
+
+    def forward(self, features, state):
+        with torch.autocast("cpu", torch.bfloat16):
+            state = state + self.enter(features.contiguous(memory_format=torch.channels_last))
+            for first, second in zip(self.inner[::2], self.inner[1::2], strict=True):
+                state = state + second(first(state).relu_())
+            return functional.pixel_shuffle(self.leave(state).float().contiguous(), 2), state
+
+
+def restore(stages, problems):
+    """Each stage's correction, and the error that the last one expects."""
+    picture, scale, correction = (
+        torch.from_numpy(np.stack(arrays)[:, None])
+        for arrays in zip(
+            *((one.guided.picture, one.guided.scale, one.first) for one in problems), strict=True
+        )
+    )
+    conditions = functional.avg_pool2d(
+        torch.from_numpy(np.stack([one.guided.conditions for one in problems])), 2
+    )
+    guide, state, corrections = torch.zeros_like(picture), 0, []
+    for stage in stages:
+        image = picture + correction
+        down = functional.pad(image.diff(dim=2), (0, 0, 0, 1))
+        across = functional.pad(image.diff(dim=3), (0, 1))
+        fine = torch.cat([0.5 * down, 0.5 * across, 5 * (correction - guide)], 1) / scale
+        outputs, state = stage(torch.cat([functional.pixel_unshuffle(fine, 2), conditions], 1), state)
+        guide = correction + 0.3 * scale * outputs[:, :1]
+        correction = Solve.apply(
+            guide, USUAL_SPREAD * torch.exp(2 * torch.tanh(outputs[:, 1:5] / 4)), problems
+        )
+        corrections.append(correction)
+    return corrections, 0.6 * scale * torch.exp(3 * torch.tanh(outputs[:, 5:] / 6))
+
+
+def losses(stages, problems):
+    """What is minimised, and the gain over the default method in dB."""
+    corrections, expected = restore(stages, problems)
+    inside = (..., slice(BORDER, -BORDER), slice(BORDER, -BORDER))
+    answers = torch.from_numpy(np.stack([one.answer for one in problems])[:, None])[inside]
+    known, answers = answers.isfinite(), answers.nan_to_num()
+    errors = [(correction[inside] - answers) * known for correction in corrections]
+    ratios = [error.square().sum((1, 2, 3)) / answers.square().sum((1, 2, 3)) for error in errors]
+    surprise = (errors[-1].detach().abs() / expected[inside] + expected[inside].log()) * known
+    loss = ratios[-1].sqrt().mean() + 0.05 * sum(ratio.sqrt().mean() for ratio in ratios[:-1])
+    return loss + 0.02 * surprise.mean(), -10 * ratios[-1].detach().log10().mean().item()
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, made orthogonal (Jordan et al., 2024). PyTorch's own takes no convolutions."""
+
+    def __init__(self, parameters):
+        super().__init__(parameters, {"lr": 0.0})
+
+    @torch.no_grad()
+    def step(self):
+        [group] = self.param_groups
+        gradients = torch.stack([weight.grad.flatten(1) for weight in group["params"]])
+        momentum = group.setdefault("momentum", torch.zeros_like(gradients)).lerp_(gradients, 0.07)
+        update = gradients.lerp(momentum, 0.93)
+        update = (update / (update.norm(dim=(1, 2), keepdim=True) + 1e-12)).bfloat16()
+        for _ in range(5):
+            gram = update @ update.mT
+            update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
+        for weight, change in zip(group["params"], update, strict=True):
+            weight.mul_(1 - 0.02 * group["lr"]).sub_(change.view(weight.shape), alpha=group["lr"])
+
+
+def endless_problems(rng):
+    scenes = deque((scene(rng) for _ in range(30)), 150)
+    while True:
+        scenes.append(scene(rng))
+        for _ in range(12):
+            yield problem(scenes[rng.integers(len(scenes))], rng)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("weights", type=Path, help="written every 100 steps")
+    parser.add_argument("--minutes", type=float, default=60)
+    parser.add_argument("--start", type=Path, help="weights to go on from")
+    parser.add_argument("--rate", type=float, default=1.0, help="multiplies the learning rates")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    deadline = time.monotonic() + 60 * options.minutes
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    torch.manual_seed(options.seed)
+    rng = np.random.default_rng(options.seed)
+
+    stages = nn.ModuleList(Stage() for _ in range(STAGES)).to(memory_format=torch.channels_last)
+    if options.start:
+        stages.load_state_dict(
+            {name: torch.from_numpy(array) for name, array in np.load(options.start).items()}
+        )
+    optimisers = {
+        Muon([weight for stage in stages for weight in stage.inner.parameters()]): 0.02,
+        Muon([stage.enter.weight for stage in stages]): 0.015,
+        torch.optim.Adam([stage.leave.weight for stage in stages], betas=(0.9, 0.98)): 5e-4,
+    }
+    source = endless_problems(rng)
+    pool = deque((next(source) for _ in range(60)), POOL)
+    step, gains = 0, []
+    while (left := (deadline - time.monotonic()) / (60 * options.minutes)) > 0:
+        step += 1
+        pool.extend(next(source) for _ in range(FRESH))
+        loss, gain = losses(stages, [pool[index] for index in rng.integers(len(pool), size=BATCH)])
+        stages.zero_grad()
+        loss.backward()
+        gains.append(gain)
+        if nn.utils.clip_grad_norm_(stages.parameters(), 1.0).isfinite():
+            for optimiser, rate in optimisers.items():
+                optimiser.param_groups[0]["lr"] = options.rate * rate * min(step / 40, 1, left / 0.7)
+                optimiser.step()
+        if step % 100 == 0 or time.monotonic() > deadline:
+            np.savez(
+                options.weights,
+                **{name: weight.half().numpy() for name, weight in stages.state_dict().items()},
+            )
+            print(
+                f"step {step}: {np.mean(gains):+.2f} dB, {time.process_time():.0f} s of processor", flush=True
+            )
+            gains.clear()
+
+
+if __name__ == "__main__":
+    main()
