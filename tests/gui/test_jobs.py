@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from npe2 import PluginManifest
+from qtpy.QtGui import QOpenGLContext
 
 from napari_subpixel import io
 from napari_subpixel.samples import SAMPLES, load_sample
@@ -95,3 +96,14 @@ def test_the_docks_stay_narrow_and_the_console_gets_the_result(qtbot, window, ru
         qtbot.wait(50)
         assert one.native.parent().width() <= 350
         assert all(fold.native.width() < one.native.width() for fold in one.folds.values())
+
+
+def test_a_layer_is_freed_in_the_canvas_own_context(qtbot, window):
+    viewer, dock = window
+    viewer.open_sample(PLUGIN, "beads")
+    qtbot.wait(50)
+    dock.native.repaint()
+    contexts = []
+    viewer.layers.events.removed.connect(lambda: contexts.append(QOpenGLContext.currentContext()))
+    viewer.layers.pop()
+    assert contexts == [viewer.window._qt_viewer.canvas.native.context()]

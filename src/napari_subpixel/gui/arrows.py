@@ -23,11 +23,12 @@ def motion_arrows(request: Request, series: Series) -> list[Sketch]:
     side = min(window.shape)
     centre = (window.corner + (np.array(window.shape) - 1) / 2)[:, None]
     shifts = {index: result.shifts[:, :, None] for index, result in series.results.items()}
-    sketches = [_arrows(request, series, "shifts", centre, shifts, side / 6, "orange", visible=True)]
+    still = series.sliding is None  # a movie's bunch of arrows would hide its centre
+    sketches = [_arrows(request, series, "shifts", centre, shifts, side / 6, "orange", visible=still)]
 
     motions = {index: result.calibration.motion for index, result in series.results.items()}
     # The windows of a movie overlap, so a frame has no one field.
-    if series.sliding is None and any(motion.kind != "translation" for motion in motions.values()):
+    if still and any(motion.kind != "translation" for motion in motions.values()):
         frames = sum(len(motion.matrices) for motion in motions.values())
         spacing = max(max(window.shape) / ARROWS_ACROSS, math.sqrt(window.area * frames / MOST_ARROWS))
         nodes = [np.arange(min(spacing, size) / 2 - 0.5, size, spacing) for size in window.shape]

@@ -10,6 +10,7 @@ from napari.utils.events import Event
 from napari.utils.notifications import notification_manager
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QMainWindow, QOpenGLWidget
 
 from ..arrays import Array
 from ..steps import Step, Steps
@@ -53,6 +54,7 @@ class Dock(Container):
         self.native.layout().addWidget(Scroller(self._body.native))
 
         self.watch(self.viewer.layers.events, self._on_layers_event)
+        self.watch(self.viewer.layers.events.removing, self._make_canvas_current)
         # Closing a dock only orphans its widget, and closing the window destroys it with no other sign.
         self.native_parent_changed.connect(self._on_parent_changed)
         self.native.destroyed.connect(lambda: self._forget())
@@ -168,6 +170,16 @@ class Dock(Container):
     def _on_layers_event(self, event: Event) -> None:
         if event.type in _LAYER_CHANGES and not self.busy:
             self.refresh()
+
+    def _make_canvas_current(self) -> None:
+        """napari frees a removed layer's buffers in whichever OpenGL context is current.
+
+        Once a dock has been redrawn that is the window's own, and a later draw can crash.
+        """
+        frame = self.native.parent()
+        if frame is not None and isinstance(window := frame.parent(), QMainWindow):
+            for canvas in window.centralWidget().findChildren(QOpenGLWidget):  # type: ignore[union-attr]
+                canvas.makeCurrent()
 
     def _on_parent_changed(self) -> None:
         if self.native.parent() is None:

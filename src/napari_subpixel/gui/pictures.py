@@ -95,33 +95,38 @@ class Diagnostic:
 
 DIAGNOSTICS = {
     "enlarged reference": Diagnostic(
-        lambda stack, result: assess.enlarged_reference(stack, result),
+        assess.enlarged_reference,
         "The reference frame alone, interpolated: what one frame gives.",
     ),
     "aligned mean": Diagnostic(
-        lambda stack, result: assess.aligned_mean(stack, result),
+        assess.aligned_mean,
         "The mean of the aligned frames, with no deblurring and no prior.",
     ),
     "aligned stack": Diagnostic(
-        lambda stack, result: assess.aligned_stack(stack, result),
+        assess.aligned_stack,
         "Every frame with its motion undone. Play it: it should stand still.",
         per_frame=True,
     ),
     "residuals": Diagnostic(
-        lambda stack, result: assess.residuals(stack, result),
+        assess.residuals,
         "Each frame minus what the result predicts for it. It should look like noise.",
         "signed",
         per_frame=True,
         coarse=True,
     ),
     "mean residual": Diagnostic(
-        lambda stack, result: assess.residual_mean(stack, result),
+        assess.residual_mean,
         "The aligned mean of the residuals. Structure here is detail that the result lacks.",
         "signed",
     ),
     "coverage": Diagnostic(
-        lambda stack, result: assess.coverage(stack, result),
+        assess.coverage,
         "Samples per pixel of the result. Where there are few, the prior decides.",
+        "amount",
+    ),
+    "uncertainty": Diagnostic(
+        lambda _, result: result.uncertainty,
+        "Each pixel's standard deviation, in the source's units.",
         "amount",
     ),
 }
