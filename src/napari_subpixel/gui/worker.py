@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from napari.qt.threading import create_worker
+from qtpy.QtCore import QTimer
 
 from ..arrays import Array
 from ..steps import Steps
@@ -17,6 +18,9 @@ LONGEST_WAIT = 0.5
 """Seconds for which the worker stands still while the window shows a preview."""
 
 Report = tuple[str, float, Array | None]
+
+_UNFINISHED: set["Job"] = set()
+"""Holds a cancelled job until its last signal has come: PySide would deliver that to freed memory."""
 
 
 class Job:
@@ -37,6 +41,8 @@ class Job:
         self._worker = create_worker(self._reports, steps, _start_thread=False)
         self._worker.yielded.connect(self._on_report)
         self._worker.returned.connect(self._on_outcome)
+        self._worker.finished.connect(self._on_finished)
+        _UNFINISHED.add(self)
         self._worker.start()
 
     def cancel(self) -> None:
@@ -70,6 +76,9 @@ class Job:
         finally:
             if report[2] is not None:
                 self._shown.set()
+
+    def _on_finished(self) -> None:
+        QTimer.singleShot(0, lambda: _UNFINISHED.discard(self))  # not while this call is still using it
 
     def _on_outcome(self, outcome: tuple[Any]) -> None:
         # It is wrapped, because the worker would raise an exception that was returned bare.
