@@ -7,6 +7,7 @@ your own settings alone. On Linux without a display:
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
 import napari
@@ -14,6 +15,7 @@ from napari.components.overlays import TextOverlay
 from PIL import Image
 from qtpy.QtTest import QTest
 
+from napari_subpixel import cli
 from napari_subpixel.gui import ReconstructDock, open_viewer
 from napari_subpixel.gui.dock import PLUGIN, Dock
 from napari_subpixel.samples import load_sample
@@ -84,8 +86,17 @@ def wait(dock: Dock) -> None:
         QTest.qWait(20)
 
 
+def before_and_after() -> None:
+    """The demo's own picture."""
+    with tempfile.TemporaryDirectory() as folder:
+        cli.main(["demo", "--sample", "chart", "--factor", "3", "-o", folder])
+        with Image.open(Path(folder, "chart_before_after.png")) as picture:
+            picture.save(IMAGES / "before-after.png", optimize=True)
+
+
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
+    before_and_after()
     for scene, sample in SAMPLE_OF.items():
         window, dock = open_viewer(load_sample(sample))
         window.window.resize(*SIZE)
