@@ -9,7 +9,7 @@ from ..arrays import Array
 from ..calibrate.glance import glance
 from ..calibrate.motion_fit import DAMPING, tensors
 from ..calibrate.patches import patches
-from ..calibrate.residuals import COUNT, Findings, study
+from ..calibrate.residuals import Findings, sample_counts, study
 from ..frames import Frames
 from ..methods.tiled import working_factor
 from ..result import Result
@@ -40,7 +40,7 @@ def shift_errors(frames: Frames, result: Result) -> Array:
     )
     covariances = np.linalg.inv(curvatures + DAMPING * np.eye(2))
     # The image follows a moved frame part of the way, the more so the fewer samples it has.
-    samples = sum(found.products[:, COUNT, COUNT].sum() for found in findings)
+    samples = sample_counts(findings).sum()
     absorbed = min(sum(found.freedom for found in findings) / max(samples, 1), 0.9)
     variances = covariances.diagonal(axis1=1, axis2=2) / (1 - absorbed) ** 2
     # A step that the fit could still take is an error too.

@@ -12,17 +12,17 @@ from ..frames import Frames
 from ..limits import Unusable
 from ..model.motion import Motion, MotionKind
 from ..model.prior import Prior
-from ..model.psf import PSF, GaussianPSF
+from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
 from ..steps import Steps, part
 from ..workers import Workers
 from .glance import Glance, glance
 from .known import Known
-from .optics import estimate_psf, narrower_aperture
+from .optics import estimate_psf
 from .patches import patches
 from .recording import record
 from .refine import Survey, Unknowns, refine
-from .strength import choose_prior, choose_psf, usual_prior
+from .strength import choose_prior, usual_prior
 from .stuck import stuck_pixels
 from .track import track
 
@@ -38,7 +38,7 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
         reference = int(candidates[0]) if known.reference is None else known.reference
         motion, kinds = known.motion.relative_to(reference), ()
     else:
-        tracked = yield from part(track(seen, frames.bounds, candidates, known.reference), 0.1, 0.2)
+        tracked = yield from part(track(seen, candidates, known.reference), 0.1, 0.2)
         motion, reference, reasons = tracked.motion, tracked.reference, reasons | tracked.lost
         kinds = get_args(MotionKind) if known.motion == "auto" else (known.motion,)
         if len(tracked.lost) == len(candidates) - 1 > 0:
@@ -49,7 +49,7 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
     block = 8
     while len(frames) * frames.bounds.area / block**2 > MOST_NODES and block < 32:
         block *= 2
-    survey = Survey(patches(frames.bounds, seen, reference, block), block, min(factor, 4), workers)
+    survey = Survey(seen, patches(frames.bounds, seen, reference, block), block, min(factor, 4), workers)
     sensor, prior = _first_guess(seen.crops.mean(axis=1), seen.ceilings.mean(), survey.factor)
     whole = Calibration(
         frames=frames.indices,
@@ -70,7 +70,11 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
     shared = yield from part(refine(frames.select(used).grey(), shared, survey, unknowns), 0.2, 0.7)
     used = np.flatnonzero(np.isin(frames.indices, shared.frames))
     if known.psf is None:
-        shared = replace(shared, psf=_estimated_psf(frames.select(used).grey(), shared, survey))
+        grey = frames.select(used).grey()
+        recordings = workers.map(partial(record, grey, shared, survey.factor), survey.patches)
+        shared = replace(shared, psf=estimate_psf(list(recordings), survey.factor))
+        prior, psf = yield from part(choose_prior(grey, shared, survey, check_psf=True), 0.7, 0.8)
+        shared = replace(shared, psf=psf)
 
     sensors, priors = [], []
     for number in range(frames.channels):
@@ -83,18 +87,14 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
         if not _stuck_for_certain(own):
             own = replace(own, sensors=(replace(own.sensors[0], stuck=None),))
         sensors.append(own.sensors[0])
-        if known.priors is None:
-            priors.append((yield from part(choose_prior(channel, own, survey), (start + stop) / 2, stop)))
+        if known.priors is None and (known.psf is not None or frames.channels > 1):
+            prior, _ = yield from part(
+                choose_prior(channel, own, survey, check_psf=False), (start + stop) / 2, stop
+            )
+        priors.append(prior)
     return _completed(
         whole, replace(shared, sensors=tuple(sensors), priors=tuple(known.priors or priors)), used, copies
     )
-
-
-def _estimated_psf(frames: Frames, calibration: Calibration, survey: Survey) -> PSF:
-    recordings = survey.workers.map(partial(record, frames, calibration, survey.factor), survey.patches)
-    psf = estimate_psf(list(recordings), survey.factor)
-    rival = narrower_aperture(psf, survey.factor)
-    return choose_psf(frames, replace(calibration, psf=psf), survey, rival) if rival else psf
 
 
 def _screen(frames: Frames, seen: Glance, known: Known) -> tuple[dict[int, str], dict[int, int]]:

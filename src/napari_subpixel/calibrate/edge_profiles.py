@@ -20,12 +20,10 @@ OFFSETS = np.linspace(-0.45, 0.45, 13)  # of an edge from where it was found
 
 @dataclass(frozen=True, eq=False)
 class Fits:
-    """One entry per edge."""
-
     choices: Array
-    """The index of the PSF that fits best."""
-    misfits: Array
-    """As a share of the cut's contrast."""
+    """For each edge, the index of the PSF that fits best."""
+    score: float
+    """Grows as the cuts are explained more closely."""
     weights: Array
     """Larger for strong, well-explained steps. A line may be wide by nature, so it counts for less."""
 
@@ -66,7 +64,11 @@ def fit_cuts(cuts: Array, psfs: tuple[PSF, ...], reach: float) -> Fits:
     likeness = (cuts / contrasts[:, None]) @ shapes.reshape(-1, cuts.shape[1]).T
     choices, shape = np.divmod(likeness.argmax(axis=1), shapes.shape[1])
     misfits = np.sqrt(np.maximum(1 - likeness.max(axis=1) ** 2, 0))
-    return Fits(choices, misfits, contrasts / (misfits + 0.03) * np.where(shape < len(OFFSETS), 1.2, 0.2))
+    return Fits(
+        choices,
+        float(np.sum(contrasts / (misfits**2 + 0.003))),
+        contrasts / (misfits + 0.03) * np.where(shape < len(OFFSETS), 1.2, 0.2),
+    )
 
 
 @lru_cache(maxsize=16)

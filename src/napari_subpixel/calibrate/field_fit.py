@@ -9,7 +9,7 @@ from scipy import fft
 from ..arrays import Array, Window
 from ..model.motion import Motion
 from ..solve.conjugate_gradients import conjugate_gradients
-from .residuals import COUNT, Findings
+from .residuals import Findings, sample_counts
 
 CORRELATED = 0.7  # neighbouring residuals are not independent, so they count for less
 
@@ -21,11 +21,17 @@ def fit_field(motion: Motion, findings: Sequence[Findings], block: int, bounds: 
     for found in findings:
         top, left = (found.core.corner - bounds.corner) // block
         rows, columns = found.blocks.shape[1:3]
-        sums[..., top : top + rows, left : left + columns] = found.blocks.transpose(0, 3, 1, 2)
+        sums[..., top : top + rows, left : left + columns] = found.blocks[..., :5].transpose(0, 3, 1, 2)
     sums *= (CORRELATED / _unexplained(sums, findings))[:, None, None, None]
-    field = np.zeros_like(sums[:, :2]) if motion.field is None else motion.field[..., 1:-1, 1:-1]
+    assert motion.field is not None
+    field = motion.field[..., 1:-1, 1:-1]
     batches = np.array_split(np.arange(len(sums)), sums[:, 0].size // 100_000 + 1)
     field = np.concatenate([_smooth_fit(sums[batch], field[batch]) for batch in batches if len(batch)])
+    return with_field(motion, field, block, bounds)
+
+
+def with_field(motion: Motion, field: Array, block: int, bounds: Window) -> Motion:
+    """`field` has one node at the centre of each block of `bounds`."""
     # One more node on each side lets the spline reach the frame's border.
     field = np.pad(field, [(0, 0), (0, 0), (1, 1), (1, 1)], mode="reflect", reflect_type="odd")
     top, left = bounds.corner + (block - 1) / 2 - block
@@ -36,7 +42,7 @@ def _unexplained(sums: Array, findings: Sequence[Findings]) -> Array:
     """(frames,) the variance that will remain once the blocks have moved, over the one that weighed them."""
     own = sums[:, 0] + sums[:, 2] + 1e-3
     explained = np.sum((sums[:, 3] ** 2 + sums[:, 4] ** 2) / own, axis=(1, 2))
-    samples = sum(found.products[:, COUNT, COUNT] for found in findings) + 1
+    samples = sample_counts(findings)
     return np.clip(1 - 1.5 * (explained - sums[0, 0].size) / samples, 0.2, 1).astype(np.float32)
 
 

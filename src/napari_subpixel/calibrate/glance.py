@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Window
 from ..compiled import kernel
 from ..frames import Frames
 from ..steps import Step, Steps
@@ -22,12 +22,21 @@ class Glance:
     thumbnails: Array
     """(frames, rows, columns) the mean of the channels, without spikes, binned; NaN where missing."""
     binning: int
+    bounds: Window
+    indices: tuple[int, ...]
     crops: Array
     """(frames, channels, rows, columns) the middle of each frame, at full resolution."""
     varied: Array
     """(frames,) whether each frame holds more than one value."""
     ceilings: Array
     """(channels,) the value at which each channel clips, or infinity."""
+
+    @property
+    def enlargement(self) -> Array:
+        """The matrix from a thumbnail's pixels to its frame's."""
+        matrix = np.diag([self.binning, self.binning, 1.0])
+        matrix[:2, 2] = self.bounds.corner + (self.binning - 1) / 2
+        return matrix
 
 
 def glance(frames: Frames, workers: Workers) -> Steps[Glance]:
@@ -45,7 +54,9 @@ def glance(frames: Frames, workers: Workers) -> Steps[Glance]:
     highest = peaks.max(axis=0)
     # A sensor that clips piles values up at its highest.
     piled = (counts * (peaks == highest)).sum(axis=0) >= 4 * len(frames)
-    return Glance(thumbnails, binning, crops, varied, np.where(piled, highest, np.inf))
+    return Glance(
+        thumbnails, binning, frames.bounds, frames.indices, crops, varied, np.where(piled, highest, np.inf)
+    )
 
 
 def _look_at(frames: Frames, binning: int, positions: Array) -> list[tuple[Array, ...]]:

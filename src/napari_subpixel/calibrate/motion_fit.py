@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array, Window
 from ..model.motion import Motion, MotionKind, project
-from .residuals import COUNT, Findings
+from .residuals import Findings, all_blocks, sample_counts
 
 PARAMETERS: dict[MotionKind, int] = {"translation": 2, "affine": 6, "projective": 8}
 WORTHWHILE = 0.03  # misfit per sample, in noise variances, that justifies a richer model
@@ -22,7 +22,7 @@ def block_centres(core: Window, block: int) -> Array:
 
 def tensors(blocks: Array) -> tuple[Array, Array]:
     """Each block's 2 x 2 curvature of the misfit, and its pull towards a better place."""
-    return blocks[..., [0, 1, 1, 2]].reshape(*blocks.shape[:-1], 2, 2), blocks[..., 3:]
+    return blocks[..., [0, 1, 1, 2]].reshape(*blocks.shape[:-1], 2, 2), blocks[..., 3:5]
 
 
 def fit_matrices(
@@ -30,10 +30,9 @@ def fit_matrices(
 ) -> tuple[Motion, bool]:
     """The simplest of `kinds` that fits, and whether a field on top of it would fit clearly better."""
     centres = np.concatenate([block_centres(found.core, block).reshape(2, -1) for found in findings], axis=1)
-    blocks = np.concatenate([found.blocks.reshape(len(found.blocks), -1, 5) for found in findings], axis=1)
-    curvatures, pulls = tensors(blocks.astype(float))
+    curvatures, pulls = tensors(all_blocks(findings))
     curvatures += DAMPING * np.eye(2)
-    samples = sum(found.products[:, COUNT, COUNT].sum() for found in findings)
+    samples = sample_counts(findings).sum()
 
     # In coordinates that run from about -1 to 1, q - p = t + A p - q (v p) is linear in t, A and v.
     scale = max(bounds.shape) / 2
@@ -95,7 +94,7 @@ def _times(matrices: Array, vectors: Array) -> Array:
 def movement(before: Motion, after: Motion, findings: Sequence[Findings], block: int) -> float:
     """How much a step changed the prediction: the mean square per sample, in noise variances."""
     centres = np.concatenate([block_centres(found.core, block).reshape(2, -1) for found in findings], axis=1)
-    blocks = np.concatenate([found.blocks.reshape(len(found.blocks), -1, 5) for found in findings], axis=1)
+    blocks = all_blocks(findings)
     down, across = (after.to_reference(before.to_frames(centres)) - centres).swapaxes(0, 1)
     change = blocks[..., 0] * down**2 + 2 * blocks[..., 1] * down * across + blocks[..., 2] * across**2
-    return float(change.sum() / sum(found.products[:, COUNT, COUNT].sum() + 1e-9 for found in findings))
+    return float(change.sum() / sample_counts(findings).sum())

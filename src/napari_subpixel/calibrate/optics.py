@@ -7,6 +7,7 @@ only leaves it a little soft, so both estimates err narrow.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from scipy import fft
@@ -24,7 +25,7 @@ USUAL_DECAY = 2.5  # power falls as the frequency to this exponent
 BANDS = (0.3, 0.6)  # cycles per input pixel at which the power is compared
 PIXEL = 1 / 12  # the variance of a full square pixel
 NARROW_APERTURE = 0.5
-LOG = []
+USUAL_SHARPENING = 0.6
 
 
 def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
@@ -33,13 +34,15 @@ def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
     cuts, normals = edge_cuts(recorded, factor)
     if len(cuts) < 5:
         return GaussianPSF(sharpening=sharpening)
-    gaussians = tuple(GaussianPSF(float(width), 0, sharpening) for width in WIDTHS)
-    fits = fit_cuts(cuts, gaussians, 1.5)
+    plain, sharpened = (fit_cuts(cuts, _gaussians(amount), 2.5) for amount in (0.0, USUAL_SHARPENING))
+    if not sharpening and sharpened.score > 1.7 * plain.score:  # compression can hide it in the noise
+        sharpening = USUAL_SHARPENING
+    fits = fit_cuts(cuts, _gaussians(sharpening), 1.5)
     # Each estimate is for the rows, the columns, and both together.
     shares = [normals[:, 0] ** 4, normals[:, 1] ** 4, 1]
     by_edges = np.array([WIDTHS[_low_quantile(fits.choices, fits.weights * share)] ** 2 for share in shares])
     by_power = _variances_by_power(recorded, factor, sharpening)
-    variances = (by_edges + by_power) / 2 - PIXEL
+    variances = np.minimum((by_edges + by_power) / 2, 1.6 * by_edges) - PIXEL
     # Scenes have directions of their own: believe in two widths only if both estimates clearly do.
     differences = np.array([by_edges[0] - by_edges[1], by_power[0] - by_power[1]])
     unequal = differences.prod() > 0 and np.abs(differences).min() > 0.06 + 0.2 * abs(variances[2])
@@ -47,12 +50,16 @@ def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
 
     if not (sharpening or unequal):
         lens = fit_cuts(cuts, LENSES, 2.5)
-        if lens.weights.sum() > 1.04 * fit_cuts(cuts, gaussians, 2.5).weights.sum():
+        if lens.score > 1.08 * plain.score:
             return LENSES[-_low_quantile(-lens.choices, lens.weights)]
-    LOG.append((by_edges, by_power))
     if sharpening or variances.min() < -0.03:
         return _gaussian(variances + PIXEL * (1 - NARROW_APERTURE**2), NARROW_APERTURE, sharpening)
     return _gaussian(np.maximum(variances, 0.01), 1.0, sharpening)
+
+
+@cache
+def _gaussians(sharpening: float) -> tuple[GaussianPSF, ...]:
+    return tuple(GaussianPSF(float(width), 0, sharpening) for width in WIDTHS)
 
 
 def narrower_aperture(psf: PSF, factor: int) -> PSF | None:
@@ -64,6 +71,17 @@ def narrower_aperture(psf: PSF, factor: int) -> PSF | None:
         return None
     variances = np.broadcast_to(psf.sigma, 2) ** 2 + PIXEL * (1 - NARROW_APERTURE**2)
     return _gaussian(variances, NARROW_APERTURE, psf.sharpening)
+
+
+def narrower(psf: PSF) -> PSF | None:
+    """The same shape, one step narrower, unless it is as narrow as it can be."""
+    if isinstance(psf, DiffractionPSF):
+        return DiffractionPSF(psf.cutoff * 1.2) if psf.cutoff < 2 else None
+    if not isinstance(psf, GaussianPSF) or np.max(psf.sigma) <= 0.1:
+        return None
+    square = PIXEL * psf.aperture**2
+    variances = 0.77 * (np.broadcast_to(psf.sigma, 2) ** 2 + square) - square
+    return _gaussian(np.maximum(variances, 0.01), psf.aperture, psf.sharpening)
 
 
 def _gaussian(variances: Array, aperture: float, sharpening: float) -> GaussianPSF:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array, Window
+from ..arrays import Array, Window, binned
 from ..model.blur import blur_groups
 from ..model.sensor import Sensor
-from .residuals import COUNT, LIGHT, NOISE_LIGHT, NOISE_ONE, ONE, RESIDUAL, SQUARE, Findings
+from .noise import Noise
+from .residuals import LIGHT, ONE, RESIDUAL, Findings, sample_counts
 
 MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
 SAME_BLUR = 0.02  # difference in that variance that does not matter
@@ -16,19 +17,22 @@ FAINTEST_PATTERN = 0.08  # of the noise's variance
 
 
 def fit_frames(
-    sensor: Sensor, frame_blur: Array, findings: Sequence[Findings], floor: float
+    sensor: Sensor, frame_blur: Array, findings: Sequence[Findings], found: Noise, floor: float
 ) -> tuple[Sensor, Array]:
     """Regress each frame's residuals on the image and its second differences. `floor` is the least noise."""
-    products = np.sum([found.products for found in findings], axis=0)
-    counts = products[:, COUNT, COUNT] + 1e-9
+    products = np.sum([patch.products for patch in findings], axis=0)
+    counts = sample_counts(findings)
     variances = (sensor.noise / sensor.gains) ** 2
     # Wide priors on the gain and the blur keep the fit finite where there is no texture.
     priors = np.outer(variances, [0, 4, 4, 4]) + [1e-6, 0, 0, 0]
     inverses = np.linalg.inv(products[:, :RESIDUAL, :RESIDUAL] + priors[:, None] * np.eye(4))
     fits = (inverses @ products[:, :RESIDUAL, RESIDUAL, None])[..., 0]
-    left = products[:, RESIDUAL, RESIDUAL] - np.sum(fits * products[:, :RESIDUAL, RESIDUAL], axis=1)
-    fitted = np.maximum(left, 0) / counts / (1 - _leverage(findings, counts, variances))
-    variances = np.where(counts > 16, fitted, variances)
+    # What the fit explains will be gone in the next round.
+    explained = np.sum(fits * products[:, :RESIDUAL, RESIDUAL], axis=1) / (
+        products[:, RESIDUAL, RESIDUAL] + 1e-300
+    )
+    fitted = found.variances * np.clip(1 - explained, 0.02, 1) / (1 - _leverage(findings, counts, variances))
+    variances = np.where(fitted > 0, fitted, variances)
     errors = variances[:, None] * inverses.diagonal(axis1=1, axis2=2)
 
     gains = _shrunk(sensor.gains * np.maximum(1 + fits[:, LIGHT], 0.05), errors[:, LIGHT] * sensor.gains**2)
@@ -37,7 +41,7 @@ def fit_frames(
     noise = np.sqrt(variances) * sensor.gains
     noise = np.maximum(noise, max(floor, 0.3 * np.median(noise)))  # the image can fit a lone frame perfectly
     fresh = replace(sensor, gains=gains, offsets=levels - gains * sensor.level, noise=noise)
-    fresh = replace(fresh, shot=_shot(products, variances))
+    fresh = replace(fresh, shot=found.shot, misfit=found.misfit)
 
     groups, extras = blur_groups(frame_blur)
     return fresh, _extra_blur(extras[groups] ** 2 + 2 * fits[:, 2:], 2 * np.sqrt(errors[:, 2:]))
@@ -57,34 +61,24 @@ def _shrunk(values: Array, errors: Array) -> Array:
     return values - deviations * errors / (errors + real + 1e-300)
 
 
-def _shot(products: Array, variances: Array) -> float:
-    """The slope of the squared residuals against the light, as a share of their value at the mean level."""
-    products = products[:, NOISE_ONE:COUNT, NOISE_ONE:COUNT]
-    light, square = NOISE_LIGHT - NOISE_ONE, SQUARE - NOISE_ONE
-    normal = products[:, :square, :square].sum(axis=0)
-    determinant = normal[0, 0] * normal[light, light] - normal[0, light] ** 2
-    if not determinant > 1e-6 * normal[0, 0] * normal[light, light]:
-        return 0.0
-    base, slope = np.linalg.solve(normal, (products[:, :square, square] / variances[:, None]).sum(axis=0))
-    spread = np.sqrt(determinant) / normal[0, 0]  # of the light
-    matters = slope * spread > max(0.1, 8 / np.sqrt(normal[0, 0])) and base > 0
-    return float(slope / base) if matters else 0.0
-
-
 def _extra_blur(variances: Array, errors: Array) -> Array:
     """Sigmas, (frames, 2), above the sharpest frames'. Those that cannot be told from them get none."""
-    sharpest = np.sort(variances + errors, axis=0)[len(variances) // 8]
+    sharpest = np.sort(variances + errors, axis=0)[len(variances) // 5]
     same = variances < sharpest + SAME_BLUR + 3 * errors
     base = np.average(variances, axis=0, weights=same / (errors**2 + 1e-12))
     return np.sqrt(np.where(same, 0, np.clip(variances - base, 0, MOST_EXTRA_VARIANCE)))
 
 
 def shows_pattern(findings: Sequence[Findings]) -> bool:
-    """Whether the residuals of different frames agree at the same sensor pixel."""
-    covariance, variance, pairs = _agreement(
-        np.concatenate([found.sensor_sums.reshape(3, -1) for found in findings], axis=1)
-    )
-    return covariance > max(FAINTEST_PATTERN, 6 / np.sqrt(pairs)) * variance
+    """Whether different frames' residuals agree at the same sensor pixel, nearly all over the sensor.
+
+    A part of the scene that happens to keep still on the sensor must not be taken for a pattern.
+    """
+    squares = [binned(_agreement(found.sensor_sums), 16).reshape(4, -1) for found in findings]
+    products, pairs, variances, counts = np.concatenate(squares, axis=1)
+    well_seen = (pairs > 6) & (variances > 0)
+    shares = products[well_seen] / pairs[well_seen] / (variances[well_seen] / counts[well_seen])
+    return bool(well_seen.any() and np.quantile(shares, 0.15) > FAINTEST_PATTERN)
 
 
 def fit_pattern(pattern: Array | None, window: Window, findings: Sequence[Findings]) -> Array:
@@ -93,8 +87,8 @@ def fit_pattern(pattern: Array | None, window: Window, findings: Sequence[Findin
     for found in findings:
         known = found.sensor_window.clipped(window)
         sums[:, *known.within(window)] += found.sensor_sums[:, *known.within(found.sensor_window)]
-    covariance, variance, _ = _agreement(sums)
-    noise = max(variance - covariance, 1e-30)
+    products, pairs, squares, samples = _agreement(sums).sum(axis=(1, 2), dtype=float) + 1e-30
+    noise = max(squares / samples - products / pairs, 1e-30)
     counts = sums[0]
     left = sums[1] / (counts + 1e-6) + (0 if pattern is None else pattern)
     fitted = np.zeros_like(left)
@@ -108,8 +102,8 @@ def fit_pattern(pattern: Array | None, window: Window, findings: Sequence[Findin
     return fitted.astype(np.float32)
 
 
-def _agreement(sums: Array) -> tuple[float, float, float]:
-    """The covariance between two residuals of one sensor pixel, their variance, and the number of pairs."""
+def _agreement(sums: Array) -> Array:
+    """For each sensor pixel: the sum of the products of its residuals in pairs, and the number of pairs;
+    the sum of their squares, and their number."""
     counts, totals, squares = sums
-    pairs = float(np.sum(counts * np.maximum(counts - 1, 0))) + 1e-9
-    return float(np.sum(totals**2 - squares)) / pairs, float(squares.sum() / (counts.sum() + 1e-9)), pairs / 2
+    return np.stack([totals**2 - squares, counts * np.maximum(counts - 1, 0), squares, counts])

@@ -10,13 +10,16 @@ from ..arrays import Array, Window
 from ..calibration import Calibration
 from ..frames import Frames
 from ..model.motion import MotionKind
-from ..steps import Step, Steps
+from ..steps import Step, Steps, part
 from ..workers import Workers
 from .field_fit import fit_field
+from .flow import first_field
+from .glance import Glance
 from .motion_fit import fit_matrices, movement
+from .noise import fit_noise
 from .patches import cover
 from .photometry import fit_frames, fit_pattern, shows_pattern
-from .residuals import Findings, study
+from .residuals import Findings, sample_counts, study
 
 MOST_ROUNDS = 9
 SETTLED = 0.05  # change of the prediction, in noise variances, after which a round would change little
@@ -28,6 +31,7 @@ LOG = []
 class Survey:
     """Where and how finely the frames are studied."""
 
+    glance: Glance
     patches: Sequence[Window]
     block: int
     """The side of the blocks that each get their own pull; also the spacing of a dense field."""
@@ -52,21 +56,27 @@ def refine(
     """Improve a calibration of one channel, which uses every one of `frames`."""
     matrix_kinds = [kind for kind in unknowns.kinds if kind != "dense"] or ["affine"]
     floor = 1e-3 * calibration.priors[0].slope
-    dense = patterned = False
+    dense = patterned = wary = False
     left_out: dict[int, str] = {}
     for turn in range(MOST_ROUNDS):
         windows = survey.patches
+        if dense and calibration.motion.field is None:
+            done = 1 - 0.6**turn
+            motion = yield from part(first_field(survey.glance, calibration, survey.block), done, done)
+            calibration = replace(calibration, motion=motion)
         if dense or patterned:  # both have a value everywhere
             windows = cover(calibration.window, len(frames), survey.factor, survey.block)
         findings: list[Findings] = []
         for found in survey.workers.map(
-            partial(study, frames, calibration, survey.factor, survey.block), windows
+            partial(study, frames, calibration, survey.factor, survey.block, wary=wary), windows
         ):
             findings.append(found)
             yield Step("Refining the motion", 1 - 0.6 ** (turn + len(findings) / len(windows)))
 
         [old], [prior], reference = calibration.sensors, calibration.priors, calibration.reference_position
-        sensor, frame_blur = fit_frames(old, calibration.frame_blur, findings, floor)
+        noise = fit_noise(findings, (old.noise / old.gains) ** 2, reference)
+        sensor, frame_blur = fit_frames(old, calibration.frame_blur, findings, noise, floor)
+        wary = noise.astray > 0.03
         moved = 0.0
         if patterned:
             pattern = fit_pattern(old.pattern, calibration.window, findings)
@@ -112,7 +122,9 @@ def refine(
             calibration = calibration.select(frames.indices)
         # Outliers and misfit inflate the first estimates of the noise.
         quieter = np.median(old.noise) > (1.3 if turn == 1 else 1.1) * np.median(sensor.noise)
-        if turn and moved < SETTLED and not quieter and was == (dense, patterned):
+        # In faint light a step may be small beside the noise and still large beside its own error.
+        unsure = not dense and turn < 4 and moved * sample_counts(findings).mean() > 16
+        if turn and moved < SETTLED and not unsure and not quieter and was == (dense, patterned):
             break
     return replace(calibration, left_out=left_out)
 

@@ -1,5 +1,6 @@
 """What the residuals of one patch say about each frame, as sums that add up over patches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,19 +17,20 @@ from ..solve.outliers import POINT_LIMIT
 from ..solve.tile import Tile, samples_of
 from .patches import HALO
 
-# The terms whose products `Findings.products` sums. The first five are weighted for a fit of the
-# residual, the next three for a fit of its square, and the last counts the samples.
-ONE, LIGHT, BEND_DOWN, BEND_ACROSS, RESIDUAL, NOISE_ONE, NOISE_LIGHT, SQUARE, COUNT = range(9)
+# The terms whose products `Findings.products` sums.
+ONE, LIGHT, BEND_DOWN, BEND_ACROSS, RESIDUAL = range(5)
+# What `Findings.blocks` sums, after the five numbers of the motion.
+BLOCK_COUNT, BLOCK_SQUARE, BLOCK_LIGHT, BLOCK_SLOPE = range(5, 9)
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
     core: Window
     blocks: Array
-    """(frames, block rows, block columns, 5) sums of gy gy, gy gx, gx gx, gy r and gx r, over the variance,
-    for the image's slope g in input pixels and the residual r."""
+    """(frames, block rows, block columns, 9). With the image's slope g, per input pixel, and the residual r:
+    the sums of gy gy, gy gx, gx gx, gy r and gx r over the variance; then those of 1, r r, the light and g g."""
     products: Array
-    """(frames, 9, 9)"""
+    """(frames, 5, 5)"""
     sensor_window: Window
     sensor_sums: Array
     """(3, rows, columns) for each sensor pixel, its residuals' count, sum and sum of squares, in input units."""
@@ -38,34 +40,51 @@ class Findings:
     """The scene's root-mean-square slope."""
 
 
-def study(frames: Frames, calibration: Calibration, factor: int, block: int, core: Window) -> Findings:
-    """Solve one patch of a single channel roughly, and compare each frame with it."""
+def all_blocks(findings: Sequence[Findings]) -> Array:
+    """(frames, blocks, 9)"""
+    return np.concatenate(
+        [found.blocks.reshape(len(found.blocks), -1, 9) for found in findings], axis=1, dtype=float
+    )
+
+
+def sample_counts(findings: Sequence[Findings]) -> Array:
+    """(frames,)"""
+    return np.sum([found.blocks[..., BLOCK_COUNT].sum(axis=(1, 2)) for found in findings], axis=0) + 1e-9
+
+
+def study(
+    frames: Frames, calibration: Calibration, factor: int, block: int, core: Window, *, wary: bool = False
+) -> Findings:
+    """Solve one patch of a single channel roughly, and compare each frame with it.
+
+    `wary` says that parts of the frames are known not to fit, so the image has to be cleared of them first.
+    """
     window = core.grown(HALO)
     cutouts = samples_of(frames, calibration, window)
     tile = Tile(cutouts, calibration, window, factor)
     [channel], [image], placement = tile.channels, tile.images, tile.placement
     light = binned(tile.grid.crop(image), factor).copy()
     tile.solve(calibration.priors, adaptive=False)
-    if tile.doubted:
+    if wary or tile.doubted:
         tile.reweigh()
     [weights] = tile.solve(calibration.priors)
 
     rows, columns = (np.arange(size) // block for size in core.shape)
     block_of_cell = np.full(window.shape, -1, np.int32)
     block_of_cell[core.within(window)] = rows[:, None] * (columns[-1] + 1) + columns
-    precisions = 1 / channel.expectation(light, light).brightness.ravel()
+    precisions = 1 / channel.expectation(light).brightness.ravel()
     corner, size = cutouts.corners.min(axis=0), np.ptp(cutouts.corners, axis=0) + cutouts.pixels.shape[2:]
-    blocks = np.zeros((len(frames), rows[-1] + 1, columns[-1] + 1, 5), np.float32)
-    products, sensor_sums = np.zeros((len(frames), 9, 9)), np.zeros((3, *size), np.float32)
+    blocks = np.zeros((len(frames), rows[-1] + 1, columns[-1] + 1, 9), np.float32)
+    products, sensor_sums = np.zeros((len(frames), 5, 5)), np.zeros((3, *size), np.float32)
     coefficients = blurred(image, tile.filters)
     _compare(
         (coefficients, tile.groups, placement.places, placement.cells, tile.cutout_width),
         (channel.values, channel.ceilings, channel.variances, precisions),
-        (block_of_cell.ravel(), blocks.reshape(len(frames), -1, 5)),
+        (block_of_cell.ravel(), blocks.reshape(len(frames), -1, 9)),
         products,
         (sensor_sums, cutouts.corners - corner, channel.sensor.gains.astype(np.float32)),
     )
-    blocks *= np.array([factor**2] * 3 + [factor] * 2, np.float32)
+    blocks *= np.array([factor**2] * 3 + [factor] * 2 + [1, 1, 1, factor**2], np.float32)
     inner = light[core.within(window)]
     slope = 2 * np.sqrt(sum(np.mean(np.diff(inner, axis=axis) ** 2) for axis in (0, 1)) / 2)
     freedom = _freedom(tile, calibration, weights, core)
@@ -102,15 +121,8 @@ def _compare(model: tuple, samples: tuple, motion: tuple, products: Array, senso
     size, zero, one = values.shape[1], np.float32(0), np.float32(1)
     padded = np.zeros(size + 2 * width, np.float32)
     light = padded[width : width + size]
-    work, block_of = np.zeros((14, size), np.float32), np.empty(size, np.int32)
-    terms, down, across, residuals, trust, precision = (
-        work[:9],
-        work[9],
-        work[10],
-        work[11],
-        work[12],
-        work[13],
-    )
+    work, block_of = np.zeros((10, size), np.float32), np.empty(size, np.int32)
+    terms, down, across, residuals, trust, precision = work[:5], work[5], work[6], work[7], work[8], work[9]
     for frame in range(len(values)):
         _read_with_slopes(coefficients[groups[frame]], places[frame], light, down, across)
         for i in range(size):
@@ -125,7 +137,13 @@ def _compare(model: tuple, samples: tuple, motion: tuple, products: Array, senso
             square = residuals[i] * residuals[i] * precision[i]
             trust[i] *= limit / square if square > limit else one
         _sum_blocks(
-            block_of, trust, precision, one / variances[frame], down, across, residuals, blocks[frame]
+            block_of,
+            trust,
+            precision,
+            one / variances[frame],
+            (light, down, across),
+            residuals,
+            blocks[frame],
         )
         _sum_sensor(trust, residuals, sensor[2][frame], width, sensor[1][frame], sensor[0])
         trust[:width] = trust[size - width :] = trust[::width] = trust[width - 1 :: width] = 0
@@ -162,11 +180,11 @@ def _sum_blocks(
     trust: Array,
     precision: Array,
     scale: np.float32,
-    down: Array,
-    across: Array,
+    image: tuple,
     residuals: Array,
     blocks: Array,
 ) -> None:
+    light, down, across = image
     for i in range(len(trust)):
         if trust[i] > 0:
             block, weight = np.uint32(block_of[i]), trust[i] * trust[i] * precision[i] * scale
@@ -176,6 +194,10 @@ def _sum_blocks(
             blocks[block, 2] += weight * x * x
             blocks[block, 3] += weight * y * residual
             blocks[block, 4] += weight * x * residual
+            blocks[block, BLOCK_COUNT] += np.float32(1)
+            blocks[block, BLOCK_SQUARE] += residual * residual * np.sqrt(trust[i])  # spikes count for less
+            blocks[block, BLOCK_LIGHT] += light[i]
+            blocks[block, BLOCK_SLOPE] += y * y + x * x
 
 
 @kernel
@@ -200,21 +222,15 @@ def _sum_products(
     step, one = np.uint64(width), np.uint64(1)
     for i in range(np.uint64(len(trust))):
         terms[ONE, i] = trust[i] * np.sqrt(precision[i])
-        terms[NOISE_ONE, i] = trust[i] * precision[i]
-        terms[COUNT, i] = trust[i]
+        terms[RESIDUAL, i] = terms[ONE, i] * residuals[i]
     for i in range(np.uint64(len(trust))):
         light, weight = padded[step + i], terms[ONE, i]
         terms[LIGHT, i] = weight * light
         terms[BEND_DOWN, i] = weight * (padded[i] + padded[step + step + i] - light - light)
         terms[BEND_ACROSS, i] = weight * (padded[step + i - one] + padded[step + i + one] - light - light)
-    for i in range(np.uint64(len(trust))):
-        terms[RESIDUAL, i] = terms[ONE, i] * residuals[i]
-        terms[NOISE_LIGHT, i] = terms[NOISE_ONE, i] * padded[step + i]
-        terms[SQUARE, i] = terms[NOISE_ONE, i] * residuals[i] * residuals[i]
-    for start, stop in ((ONE, NOISE_ONE), (NOISE_ONE, COUNT), (COUNT, COUNT + 1)):
-        for first in range(start, stop):
-            for second in range(first, stop):
-                total = np.float32(0)
-                for i in range(len(trust)):
-                    total += terms[first, i] * terms[second, i]
-                products[first, second] = products[second, first] = total
+    for first in range(len(terms)):
+        for second in range(first, len(terms)):
+            total = np.float32(0)
+            for i in range(len(trust)):
+                total += terms[first, i] * terms[second, i]
+            products[first, second] = products[second, first] = total

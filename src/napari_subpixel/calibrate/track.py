@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from ..arrays import Array, Window
+from ..arrays import Array
 from ..model.blur import smoothed
 from ..model.motion import Motion, project
 from ..steps import Step, Steps
@@ -27,7 +27,7 @@ class Track:
     """Why frames could not be placed, by position."""
 
 
-def track(glance: Glance, bounds: Window, candidates: Array, reference: int | None) -> Steps[Track]:
+def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Track]:
     """Place the frames at the positions `candidates`. Without a `reference`, the first sound one is taken."""
     if len(candidates) == 1:
         alone = np.where(np.arange(len(glance.thumbnails))[:, None] == candidates, [0.0, 0.0], np.nan)
@@ -49,9 +49,10 @@ def track(glance: Glance, bounds: Window, candidates: Array, reference: int | No
         if np.median([match.correlation for match in matches.values()]) < 0.7:
             matches = yield from _match_to_mean(images, matches, lowest, chance)
 
-    # Thumbnail pixel j is centred on pixel `binning * j + (binning - 1) / 2` of the bounds.
-    enlarge = np.diag([glance.binning, glance.binning, 1.0])
-    enlarge[:2, 2] = bounds.corner + (glance.binning - 1) / 2
+    if matches[reference].correlation < lowest / 2:  # the others match their mean, but not the reference
+        matches = {position: match._replace(correlation=0.0) for position, match in matches.items()}
+
+    enlarge = glance.enlargement
     matrices, lost = np.full((len(glance.thumbnails), 3, 3), np.nan), {}
     for position, match in matches.items():
         if position == reference or not lowest or match.correlation >= lowest:
@@ -62,14 +63,18 @@ def track(glance: Glance, bounds: Window, candidates: Array, reference: int | No
     return Track(Motion("affine", matrices).relative_to(reference), reference, lost)
 
 
+def without_shading(thumbnails: Array) -> Array:
+    """Each thumbnail less its local mean, and 0 where it is missing."""
+    valid = np.isfinite(thumbnails)
+    images, masks = np.where(valid, thumbnails, 0), valid[:1] if (valid == valid[0]).all() else valid
+    return (images - smoothed(images, COARSEST) / (smoothed(masks, COARSEST) + np.float32(1e-6))) * masks
+
+
 def _band_passed(glance: Glance, positions: Array) -> Array:
     """The thumbnails without their slow shading, their finest noise, or the sensor's own pattern."""
-    images = glance.thumbnails[positions]
-    valid = np.isfinite(images)
-    images = np.where(valid, images, 0)
+    valid, tiny = np.isfinite(glance.thumbnails[positions]), np.float32(1e-6)
     masks = valid[:1] if (valid == valid[0]).all() else valid
-    tiny = np.float32(1e-6)
-    images = (images - smoothed(images, COARSEST) / (smoothed(masks, COARSEST) + tiny)) * masks
+    images = without_shading(glance.thumbnails[positions])
     for axis in (1, 2):  # offsets by column and by row
         images -= (
             images.sum(axis, keepdims=True)

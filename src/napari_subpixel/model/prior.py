@@ -17,3 +17,5 @@ class Prior:
     """How firmly the image is held smooth, relative to that slope."""
     sparsity: float
     """0 smooths everywhere alike; towards 1, flat areas are smoothed more and edges less."""
+    floor: float = 0.0
+    """The least edge weight, as a share of the samples' weight. It bounds how far errors are amplified."""

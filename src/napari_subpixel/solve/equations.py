@@ -32,6 +32,11 @@ class Equations:
         """Add samples, (frames, samples). Negative weights take back what was added before."""
         sums = self.sums.reshape(len(self.sums), -1)
         _accumulate(self.stencils, sums, self.grid.shape[1], values, weights, places, groups)
+        self.use(self.filters)
+
+    def use(self, filters: Array) -> None:
+        """Take these filters as the blur. They must fit the grid's margin."""
+        self.filters, self.adjoints = filters, mirrored(filters)
         self.right_side = self._spread(self.sums)
         self.density = np.abs(self._spread(self.totals()))
 

@@ -12,11 +12,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiled import kernel
+from ..model.blur import smoothed
 
 JURY = 24  # frames that form the consensus; more would cost time and add nothing
 POINT_LIMIT = np.float32(16)  # squared deviations beyond which one sample is an outlier,
 AREA_LIMIT = np.float32(3.5)  # and beyond which the mean of 3 x 3 samples is
-SLACK = 0.3  # frames sample different points of a pixel: allow this share of the local contrast
+# Frames sample different points of a pixel, so they may differ by a share of the local contrast.
+RAW_SLACK, SLACK = 0.3, 0.12
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,13 @@ def follow_reference(
     """The consensus, replaced by the reference frame's own values where a whole area of them departs."""
     own = _align(values, cells, np.array([reference]), median.size).reshape(median.shape)
     own[own == np.inf] = np.nan
-    allowed = expected.frames[reference] * expected.brightness + expected.extra + slack(median)
-    departs = ((own - median) ** 2 > 9 * allowed).astype(np.int8)
+    allowed = expected.frames[reference] * expected.brightness + expected.extra + slack(median, SLACK)
+    scores = np.fmin(np.nan_to_num((own - median) ** 2 / allowed), 9)
     # A spike, or a line of them, is the reference's own fault.
-    moved = around(around(departs, np.add) >= 4, np.logical_or)
+    moved = (around((scores == 9).astype(np.int8), np.add) >= 4) | (
+        smoothed(np.minimum(scores, 6), 1.8) > 2.5
+    )
+    moved = around(moved, np.logical_or)
     return np.where(moved & np.isfinite(own), own, median)
 
 
@@ -55,14 +60,14 @@ def trust(
 
     With `areas`, samples are also judged with their neighbours in the frame, which is `width` wide.
     """
-    extra = (expected.extra + slack(centre)).ravel()
+    extra = (expected.extra + slack(centre, SLACK if areas else RAW_SLACK)).ravel()
     return _trust(
         values, cells, width, centre.ravel(), expected.frames, expected.brightness.ravel(), extra, areas
     )
 
 
-def slack(centre: Array) -> Array:
-    return (np.float32(SLACK) * contrast(centre)) ** 2
+def slack(centre: Array, share: float) -> Array:
+    return (np.float32(share) * contrast(centre)) ** 2
 
 
 def contrast(image: Array) -> Array:

@@ -19,7 +19,7 @@ MODEL_ERROR = 0.05  # share of the image's local contrast by which good samples 
 CLIPPED_WEIGHT = np.float32(0.003)
 SPRING = np.float32(3)  # times the samples' own weight
 FEW_OUTLIERS = 0.002  # share of the samples
-DARKEST = 0.05  # the least variance, as a share of that at the mean level
+DARKEST = 0.1  # the least variance, as a share of that at the mean level
 
 
 def samples_of(frames: Frames, calibration: Calibration, window: Window) -> Cutouts:
@@ -56,24 +56,24 @@ class Channel:
         self.variances = ((sensor.noise / sensor.gains) ** 2).astype(np.float32)
         self.weights = np.zeros_like(self.values)
 
-    def expectation(self, light: Array, slack: Array) -> outliers.Expectation:
-        """What noise to expect at cells that hold about `light`, (rows, columns)."""
-        shot = self.sensor.shot
-        if not shot:
-            return outliers.Expectation(self.variances, np.ones_like(light), slack**2)
-        # Weights that followed the light's own noise would favour dark specks, so few photons are pooled.
-        photon = np.float32(shot * np.median(self.variances))
-        error = float(np.sqrt(shot * photon / len(self.variances)))
-        light = np.nan_to_num(light) * np.float32(shot)
-        brightness = smoothed(light, 0.6)
-        if error > 0.15:
-            pooled = smoothed(light, round(min(4 * error, 3.0), 1))
-            brightness = np.maximum(
-                pooled, brightness - np.float32(1.5 * error) * np.sqrt(np.abs(1 + pooled))
-            )
-        brightness = np.maximum(1 + brightness, np.float32(DARKEST))
-        # Counts of few photons have a longer tail than their variance says.
-        return outliers.Expectation(self.variances, brightness, slack**2 + photon**2)
+    def expectation(self, light: Array, spread: Array | None = None) -> outliers.Expectation:
+        """What noise to expect at cells that hold about `light`, (rows, columns), give or take `spread`."""
+        shot, variance = self.sensor.shot, np.median(self.variances)
+        contrast = np.nan_to_num(outliers.contrast(light))
+        # The range over three pixels is about two and a half slopes.
+        brightness = 1 + contrast**2 * np.float32((self.sensor.misfit / 2.5) ** 2 / variance)
+        extra = (np.float32(MODEL_ERROR) * contrast if spread is None else spread) ** 2
+        if shot:
+            # Weights that followed the light's own noise would favour dark specks, so few photons are pooled.
+            error = shot * np.sqrt(variance / len(self.variances))
+            excess = np.nan_to_num(light) * np.float32(shot)
+            growth = smoothed(excess, 0.6)
+            if error > 0.08:
+                pooled = smoothed(excess, round(min(8 * float(error), 3.0), 1))
+                growth = np.maximum(pooled, growth - np.float32(1.5 * error) * np.sqrt(np.abs(1 + pooled)))
+            brightness += np.maximum(growth, np.float32(DARKEST - 1))
+            extra += np.float32(shot * variance) ** 2  # counts of few photons have a long tail
+        return outliers.Expectation(self.variances, brightness, extra)
 
 
 class Tile:
@@ -111,7 +111,9 @@ class Tile:
         """Improve the images under edge weights taken from them, or constant ones; return those weights."""
         rough = roughness(self.images, priors, self.grid) if adaptive else None
         used = [edge_weights(rough, prior, self.grid) for prior in priors]
-        for channel, image, weights in zip(self.channels, self.images, used, strict=True):
+        for channel, image, weights, prior in zip(self.channels, self.images, used, priors, strict=True):
+            if prior.floor:
+                weights += np.float32(prior.floor * self.grid.factor**2) * channel.equations.density
             stencil, right_side = penalty(weights, self.grid), channel.equations.right_side
             if self.nonnegative:  # a stiff spring holds at zero whatever has gone below
                 zero = np.float32(-channel.sensor.level)
@@ -148,6 +150,12 @@ class Tile:
                 )
         return np.maximum(light, 0) if self.nonnegative else light
 
+    def refocus(self, calibration: Calibration) -> None:
+        """Change to a narrower PSF. The samples' sums do not depend on it."""
+        self.filters = blur_filters(calibration.psf, blur_groups(calibration.frame_blur)[1], self.grid.factor)
+        for channel in self.channels:
+            channel.equations.use(self.filters)
+
     def predict(self, image: Array, frames: Array | slice = slice(None)) -> Array:
         """(frames, samples) what the frames would record of an image."""
         return sample(blurred(image, self.filters), self.groups[frames], self.placement.places[frames])
@@ -160,7 +168,7 @@ class Tile:
             residuals = self.predict(image)
             np.subtract(channel.values, residuals, out=residuals)
             light = binned(self.grid.crop(image), self.grid.factor)
-            expected = channel.expectation(light, np.float32(MODEL_ERROR) * outliers.contrast(light))
+            expected = channel.expectation(light)
             centre, _ = outliers.consensus(residuals, cells, shape)
             if self.reference is not None:
                 centre = outliers.follow_reference(centre, residuals, cells, expected, self.reference)
