@@ -48,6 +48,7 @@ extra_css: [style.css]
 plugins:
   - search
   - mkdocstrings:
+      custom_templates: docs/.templates
       handlers:
         python:
           paths: [src]
