@@ -60,7 +60,7 @@ def cost(equations, prior):
     """The floating-point operations of one iteration, and the bytes of its arrays, per fine pixel."""
     from napari_subpixel.model.blur import gaussian_filters
 
-    groups, planes, _ = equations.stencils.shape
+    groups, planes = len(equations.planes), len(equations.offsets)
     taps = equations.filters.size + gaussian_filters(equations.grid.factor / 3).size
     links = groups * (2 * planes - 1) + 2 * len(prior.planes) - 1
     # Each filter runs twice, a tap or a link is a product and a sum, and the vector updates take 14.

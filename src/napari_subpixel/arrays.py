@@ -1,5 +1,6 @@
-"""Names for the arrays and rectangles that every module passes around."""
+"""The arrays and rectangles that every module passes around, and a few small operations on them."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,3 +63,18 @@ def binned(image: Array, by: int) -> Array:
     # Strided sums are several times faster than a mean over short axes.
     bands = sum(image[..., start:rows:by, :columns] for start in range(by))
     return sum(np.asarray(bands)[..., start::by] for start in range(by)) / np.float32(by * by)
+
+
+def contrast(image: Array) -> Array:
+    """The range within each 3 x 3 neighbourhood, ignoring NaN."""
+    return around(image, np.fmax) - around(image, np.fmin)
+
+
+def around(image: Array, combine: Callable[..., Array]) -> Array:
+    """Combine each pixel with its eight neighbours."""
+    for _ in range(2):
+        combined = image.copy(order="K")
+        combine(combined[1:], image[:-1], out=combined[1:])
+        combine(combined[:-1], image[1:], out=combined[:-1])
+        image = combined.T
+    return image

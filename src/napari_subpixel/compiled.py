@@ -1,6 +1,7 @@
 """How kernels are compiled."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,6 +18,15 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no writable folder for the cache
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def is_compiled(function: Any) -> bool:
+    """Whether a kernel is ready to run, or has been cached since its source last changed."""
+    if function.signatures or function.stats.cache_path is None:
+        return bool(function.signatures)
+    source = Path(function.py_func.__code__.co_filename)
+    indices = Path(function.stats.cache_path).glob(f"{source.stem}.{function.__name__}-*.nbi")
+    return any(index.stat().st_mtime >= source.stat().st_mtime for index in indices)
 
 
 def inlined(function: Function) -> Function:

@@ -15,15 +15,18 @@ from .calibrate.calibrate import calibrate
 from .calibrate.known import Known
 from .calibration import Calibration
 from .canvas import Canvas, check_room
+from .compiled import is_compiled
 from .frames import Frames
 from .limits import footprint as footprint
 from .method_options import PaperMethod
 from .methods.papers import check_paper, run_paper
 from .methods.tiled import RECIPES, halo_for, solve_tiles, working_factor
+from .model.blur import convolve
 from .model.motion import Motion, MotionKind
 from .model.prior import Prior
 from .model.psf import PSF
 from .model.sampling import outline
+from .model.sensor import encoded
 from .result import Result
 from .settings import Settings
 from .source import frame_count, hold_frames, open_frames, region_window
@@ -120,6 +123,11 @@ def reconstruct(
 
 def reconstruction(stack: Any, settings: Settings) -> Steps[Result]:
     """`reconstruct`, step by step."""
+    steps = _reconstruction(stack, settings)
+    return steps if is_compiled(convolve) else part(steps, 0, 1, "Compiling, once per install")
+
+
+def _reconstruction(stack: Any, settings: Settings) -> Steps[Result]:
     frames = open_frames(stack, settings)
     window = region_window(settings.region, frames.shape)
     tiled = settings.method in RECIPES
@@ -132,14 +140,19 @@ def reconstruction(stack: Any, settings: Settings) -> Steps[Result]:
     calibrated = 0.05 if settings.calibration else 0.5
     frames, calibration = yield from part(_prepare(stack, settings), 0, calibrated)
     if tiled:
+        changes = np.zeros(0)
         with threads(settings.threads) as workers:
-            for core, image, weights in solve_tiles(frames, calibration, settings, window, workers):
+            for core, (image, weights, moved) in solve_tiles(frames, calibration, settings, window, workers):
                 canvas.paint(core, image, weights)
+                changes = np.pad(changes, (0, max(len(moved) - len(changes), 0)))
+                changes[: len(moved)] += moved * core.area / window.area
                 yield Step("Solving", calibrated + (1 - calibrated) * canvas.painted, canvas.preview)
-        result = Result(canvas.image, canvas.edge_weights, calibration, settings, window)
+        result = Result(
+            canvas.image, canvas.edge_weights, calibration, settings, window, objective=np.sqrt(changes)
+        )
     else:
         result = yield from part(run_paper(frames, calibration, settings, window), calibrated, 1)
-        canvas.paint(window, np.atleast_3d(result.image), result.edge_weights)
+        canvas.paint(window, np.atleast_3d(encoded(result.image, settings.gamma)), result.edge_weights)
         result = replace(result, image=canvas.image)
     chose_motion = settings.motion == "auto" and settings.shifts is None
     return replace(

@@ -37,12 +37,12 @@ def drain(steps: Steps[Outcome], progress: Callable[[Step], object] | None = Non
                 progress(step)
 
 
-def part(steps: Steps[Outcome], start: float, stop: float) -> Steps[Outcome]:
-    """Run a job as the share `start` to `stop` of a larger one."""
+def part(steps: Steps[Outcome], start: float, stop: float, stage: str | None = None) -> Steps[Outcome]:
+    """Run a job as the share `start` to `stop` of a larger one, under one `stage` if that is given."""
     with closing(steps):
         while True:
             try:
                 step = next(steps)
             except StopIteration as end:
                 return end.value
-            yield replace(step, fraction=start + (stop - start) * step.fraction)
+            yield replace(step, stage=stage or step.stage, fraction=start + (stop - start) * step.fraction)

@@ -21,7 +21,8 @@ from ..result import Result
 from ..solve.edge_prior import FORWARDS
 from ..solve.equations import Equations
 from ..solve.guided import difference_penalty
-from ..solve.tile import Channel, Tile
+from ..solve.channel import Channel
+from ..solve.tile import Tile
 from ..workers import threads
 
 DRAWS = 16
@@ -40,7 +41,7 @@ def pixel_errors(frames: Frames, result: Result) -> Any:
     errors = room_for_weights((frames.channels, *result.image.shape[:2]), in_memory=settings.out is None)
     with threads(settings.threads) as workers:
         chosen = settings if tiled else replace(settings, method="adaptive")
-        for core, image, error in solve_tiles(frames, result.calibration, chosen, window, workers, Doubter):
+        for core, (image, error) in solve_tiles(frames, result.calibration, chosen, window, workers, Doubter):
             place = core.scaled(settings.factor).within(window.scaled(settings.factor))
             if not tiled:  # the expected error of any other estimate, under the default's posterior
                 error = np.hypot(error, np.atleast_3d(result.image[place]) - image)

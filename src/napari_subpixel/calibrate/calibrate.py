@@ -1,7 +1,6 @@
 """From frames to a calibration: glance, track, refine, then choose the PSF and the prior."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -18,9 +17,7 @@ from ..steps import Steps, part
 from ..workers import Workers
 from .glance import Glance, glance
 from .known import Known
-from .optics import estimate_psf
 from .patches import patches
-from .recording import record
 from .refine import Survey, Unknowns, refine
 from .strength import choose_prior, usual_prior
 from .stuck import stuck_pixels
@@ -71,9 +68,7 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
     used = np.flatnonzero(np.isin(frames.indices, shared.frames))
     if known.psf is None:
         grey = frames.select(used).grey()
-        recordings = workers.map(partial(record, grey, shared, survey.factor), survey.patches)
-        shared = replace(shared, psf=estimate_psf(list(recordings), survey.factor))
-        prior, psf = yield from part(choose_prior(grey, shared, survey, check_psf=True), 0.7, 0.8)
+        prior, psf = yield from part(choose_prior(grey, shared, survey, find_psf=True), 0.7, 0.8)
         shared = replace(shared, psf=psf)
 
     sensors, priors = [], []
@@ -89,7 +84,7 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
         sensors.append(own.sensors[0])
         if known.priors is None and (known.psf is not None or frames.channels > 1):
             prior, _ = yield from part(
-                choose_prior(channel, own, survey, check_psf=False), (start + stop) / 2, stop
+                choose_prior(channel, own, survey, find_psf=False), (start + stop) / 2, stop
             )
         priors.append(prior)
     return _completed(

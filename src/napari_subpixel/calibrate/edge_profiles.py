@@ -6,11 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, around
 from ..model.blur import smoothed
 from ..model.psf import PSF
 from ..model.sampling import sample
-from ..solve.outliers import around
 
 MOST_EDGES = 300
 ACROSS = np.arange(-10, 11) / 4  # places along a cut, in input pixels

@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..calibration import Calibration
 from ..frames import Frames
 from ..limits import Unusable
+from ..method_options import Chantas, Sar
 from ..model.motion import Motion, MotionKind
 from ..model.prior import Prior
 from ..model.psf import PSF, GaussianPSF
@@ -40,6 +41,10 @@ class Known:
                 )
             reference = frames.indices.index(index)
         motion = settings.motion
+        if motion == "auto" and (
+            settings.method in ("sar", "chantas") or isinstance(settings.method, Sar | Chantas)
+        ):
+            motion = "translation"  # all that their model has
         if settings.shifts is not None:
             if np.shape(settings.shifts) != (len(frames), 2):
                 raise ValueError(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..solve.tile import DARKEST
+from ..model.sensor import DARKEST
 from .residuals import BLOCK_COUNT, BLOCK_LIGHT, BLOCK_SLOPE, BLOCK_SQUARE, Findings, all_blocks
 
 FITTING = 3.0  # times the expected variance, up to which a block counts

@@ -16,7 +16,7 @@ from ..arrays import Array
 from ..model.psf import PSF, DiffractionPSF, GaussianPSF
 from ..model.spline import spline_transfer
 from .edge_profiles import edge_cuts, fit_cuts
-from .recording import Recording
+from .trial import Recording
 
 WIDTHS = np.geomspace(0.18, 1.8, 40)  # sigma of all the blur together, in input pixels
 LENSES = tuple(DiffractionPSF(float(cutoff)) for cutoff in np.geomspace(0.25, 2, 32))

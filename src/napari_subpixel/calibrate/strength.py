@@ -6,26 +6,26 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Array, Window
 from ..calibration import Calibration
 from ..frames import Frames
-from ..model.blur import blurred
 from ..model.prior import Prior
 from ..model.psf import PSF, GaussianPSF
-from ..model.sampling import sample
-from ..solve.tile import Tile, first_guess, samples_of
 from ..steps import Step, Steps
-from .optics import narrower, narrower_aperture
-from .patches import HALO
+from .optics import estimate_psf, narrower, narrower_aperture
 from .refine import Survey
+from .trial import NO_BLUR, Trial
 
 SPARSITIES = (0.75, 0.35, 0.0)
-RATIO = 2.5  # between the strengths that are tried
-WEAKEST, STRONGEST = -4, 5  # steps of that ratio from the usual strength
-TRIAL_PATCHES = 4
-SAME_PLACE = 0.1  # input pixels
+RATIO = 2.5  # between the strengths that are tried; each is a number of such steps from the usual one
+WEAKEST, STRONGEST = -4, 5
 CAUTION = 0.3  # steps added to the best one: prediction barely feels amplified noise, but the image does
-WORTH_SPARSITY = 0.0008  # share of the loss
+TRIAL_PATCHES = 4
+# Shares of the loss.
+WORTH_SPARSITY, HOPELESS = 0.0008, 0.01
+WORTH_APERTURE, WORTH_WIDTH = 0.05, 0.004
+
+Loss = Callable[[PSF, float, float], float]
+"""Of a PSF, a sparsity and a step."""
 LOG = []
 
 
@@ -34,135 +34,97 @@ def usual_prior(slope: float, factor: int) -> Prior:
     return Prior(slope, 0.4 * factor, SPARSITIES[0])
 
 
-class Trial:
-    """One patch, solved without a quarter of the frames."""
-
-    def __init__(
-        self, frames: Frames, calibration: Calibration, factor: int, held: Array, core: Window
-    ) -> None:
-        window = core.grown(HALO)
-        tile = self.tile = Tile(samples_of(frames, calibration, window), calibration, window, factor)
-        tile.solve(calibration.priors, adaptive=False)
-        tile.reweigh()
-        [channel] = tile.channels
-        self.values, self.weights = channel.values[held], channel.weights[held]
-        self.places, self.groups = tile.placement.places[held], tile.groups[held]
-        channel.equations.add(self.values, -self.weights, self.places, self.groups)
-        self.values = np.nan_to_num(self.values)
-        inside = np.zeros(window.shape, bool)
-        inside[core.within(window)] = True
-        self.weights *= inside.ravel()[tile.placement.cells[held]]
-        self.start = first_guess(channel.equations)
-
-    def loss(self, prior: Prior) -> float:
-        # Edge weights remember their past, so every prior starts afresh, as the real run will.
-        self.tile.images[0] = self.start
-        self.tile.solve((prior,), adaptive=False)
-        for _ in range(2 if prior.sparsity else 0):
-            self.tile.solve((prior,))
-        errors = (
-            sample(blurred(self.tile.images[0], self.tile.filters), self.groups, self.places) - self.values
-        )
-        return float(np.sum(self.weights * errors**2))
-
-
-def _held_out(calibration: Calibration) -> Array:
-    """The positions of about a quarter of the frames, never the reference.
-
-    Frames taken at one place share the sensor's faults, and would predict each other's. They go out together.
-    """
-    shifts = calibration.motion.shifts(calibration.frame_shape)
-    others = np.delete(np.arange(len(shifts)), calibration.reference_position)
-    picks = others[min(1, len(others) - 1) :: 4]
-    held = np.zeros(len(shifts), bool)
-    for pick in picks:
-        twins = np.abs(shifts - shifts[pick]).max(axis=1) < SAME_PLACE
-        if np.count_nonzero(held | twins) <= 0.4 * len(shifts) and np.count_nonzero(held) < len(picks):
-            held |= twins
-    held[calibration.reference_position] = False
-    return np.flatnonzero(held) if held.any() else picks
-
-
 def choose_prior(
-    frames: Frames, calibration: Calibration, survey: Survey, *, check_psf: bool
+    frames: Frames, calibration: Calibration, survey: Survey, *, find_psf: bool
 ) -> Steps[tuple[Prior, PSF]]:
-    """For one channel. With `check_psf`, the PSF is narrowed for as long as that predicts better."""
-    psf, usual = calibration.psf, usual_prior(calibration.priors[0].slope, survey.factor)
-    if len(frames) < 2:
-        return replace(usual, floor=_floor(calibration, psf, 0, check_psf)), psf
-    trials = list(
-        survey.workers.map(
-            partial(Trial, frames, calibration, survey.factor, _held_out(calibration)),
-            survey.patches[:TRIAL_PATCHES],
-        )
+    """For one channel. With `find_psf`, the PSF is estimated too."""
+    trial_of = partial(
+        Trial, frames, replace(calibration, psf=NO_BLUR) if find_psf else calibration, survey.factor
     )
+    trials = []
+    for trial in survey.workers.map(trial_of, survey.patches if find_psf else survey.patches[:TRIAL_PATCHES]):
+        trials.append(trial)
+        yield Step("Estimating the blur" if find_psf else "Choosing the strength", 0.03 * len(trials))
+    psf = calibration.psf
+    if find_psf:
+        psf = estimate_psf(list(survey.workers.map(Trial.recording, trials)), survey.factor)
+    usual = usual_prior(calibration.priors[0].slope, survey.factor)
+    if len(frames) < 2:  # one frame cannot tell blur from aliasing, and predicts nothing
+        return replace(usual, sparsity=0), NO_BLUR if find_psf else psf
+    del trials[TRIAL_PATCHES:]
+    list(survey.workers.map(partial(Trial.hold_out, psf=psf), trials))
 
-    def prior_at(step: float, sparsity: float) -> Prior:
+    def prior_at(sparsity: float, step: float) -> Prior:
         return replace(usual, strength=usual.strength * RATIO**step, sparsity=sparsity)
 
-    def loss_at(step: float, sparsity: float) -> float:
-        return sum(survey.workers.map(partial(Trial.loss, prior=prior_at(step, sparsity)), trials))
+    def loss_of(psf: PSF, sparsity: float, step: float) -> float:
+        return sum(survey.workers.map(partial(Trial.loss, psf=psf, prior=prior_at(sparsity, step)), trials))
 
-    def refocus(psf: PSF) -> None:
-        for trial in trials:
-            trial.tile.refocus(replace(calibration, psf=psf))
+    step, loss = yield from _descend(partial(loss_of, psf, SPARSITIES[0]), 0, 0.4)
+    if find_psf:
+        psf, step, loss = yield from _narrow(loss_of, psf, step, loss, survey.factor)
+    sparsity, step = yield from _soften(loss_of, psf, step, loss)
+    doubt = _psf_doubt(psf, step) if find_psf else 0
+    # The frames share the PSF's error and part of the model's, which leaving some out cannot reveal.
+    floor = 0.11 * calibration.sensors[0].misfit ** 2 + 0.001 * doubt
+    return replace(prior_at(sparsity, step + CAUTION), floor=floor), psf
 
-    sparsity = SPARSITIES[0]
-    step, loss = yield from _descend(partial(loss_at, sparsity=sparsity), 0, 0.1)
-    if check_psf:
+
+def _narrow(
+    loss_of: Loss, psf: PSF, step: float, loss: float, factor: int
+) -> Steps[tuple[PSF, float, float]]:
+    """Narrow the PSF for as long as that predicts better. Returns it with its best step and loss."""
+    for rival_of, worth in (
+        (partial(narrower_aperture, factor=factor), WORTH_APERTURE),
+        (narrower, WORTH_WIDTH),
+    ):
         # A PSF that is too wide needs a weak prior to fit the frames, so a narrower one gets a stronger.
-        for rival_of, gain in ((partial(narrower_aperture, factor=survey.factor), 0.05), (narrower, 0.004)):
-            while rival := rival_of(psf):
-                refocus(rival)
-                rival_loss = loss_at(step + 0.7, sparsity)
-                yield Step("Choosing the strength", 0.5)
-                if rival_loss >= (1 - gain) * loss:
-                    break
-                psf = rival
-                step, loss = yield from _descend(partial(loss_at, sparsity=sparsity), round(step + 0.7), 0.5)
-        refocus(psf)
+        while (rival := rival_of(psf)) and loss_of(rival, SPARSITIES[0], step + 0.7) < (1 - worth) * loss:
+            psf = rival
+            step, loss = yield from _descend(partial(loss_of, psf, SPARSITIES[0]), step + 0.7, 0.6)
+    return psf, step, loss
+
+
+def _soften(loss_of: Loss, psf: PSF, step: float, loss: float) -> Steps[tuple[float, float]]:
+    """Sparsity turns what the frames leave open into flat patches, so it has to earn its place."""
+    sparsity = SPARSITIES[0]
     for gentler in SPARSITIES[1:]:
         other_step, other_loss = yield from _descend(
-            partial(loss_at, sparsity=gentler), round(step + 0.4), 0.8
+            partial(loss_of, psf, gentler), step + 0.4, 0.8, (1 + HOPELESS) * loss
         )
         LOG.append((other_loss / (loss + 1e-30) - 1,))
-        # Sparsity turns what the frames leave open into flat patches, so it has to earn its place.
-        if other_loss > loss * (1 + WORTH_SPARSITY):
+        if other_loss > (1 + WORTH_SPARSITY) * loss:
             break
         sparsity, step, loss = gentler, other_step, other_loss
-    return replace(prior_at(step + CAUTION, sparsity), floor=_floor(calibration, psf, step, check_psf)), psf
+    return sparsity, step
 
 
-def _floor(calibration: Calibration, psf: PSF, step: float, estimated: bool) -> float:
-    """The frames share the PSF's error and part of the model's, which leaving some out cannot reveal.
-
-    A wide PSF is less certain, and still less so if it takes a weak prior to fit the frames.
-    """
+def _psf_doubt(psf: PSF, step: float) -> float:
+    """A wide PSF is less certain, and still less so if it takes a weak prior to fit the frames."""
     width = np.mean(psf.sigma) if isinstance(psf, GaussianPSF) else np.inf
-    doubt = np.clip(width**2 - 0.03, 0, 0.06) * min(0.7 * RATIO**-step, 8) if estimated else 0
-    return float(0.11 * calibration.sensors[0].misfit ** 2 + 0.001 * doubt)
+    return float(np.clip(width**2 - 0.03, 0, 0.06) * min(0.7 * RATIO**-step, 8))
 
 
-def _descend(loss_at: Callable[[int], float], step: int, fraction: float) -> Steps[tuple[float, float]]:
-    """Walk downhill from `step`, and return the best step and its loss."""
+def _descend(
+    loss_at: Callable[[float], float], start: float, fraction: float, hopeless: float = np.inf
+) -> Steps[tuple[float, float]]:
+    """Walk downhill in whole steps, unless the start is `hopeless`. Returns the best step and its loss."""
     losses: dict[int, float] = {}
-    step = min(max(step, WEAKEST), STRONGEST)
+    best = 0
     while wanted := [
-        near for near in (step, step - 1, step + 1) if near not in losses and WEAKEST <= near <= STRONGEST
+        near
+        for near in (best, best - 1, best + 1)
+        if near not in losses and (not near or WEAKEST <= start + near <= STRONGEST)
     ]:
-        losses[wanted[0]] = loss_at(wanted[0])
-        step = min(losses, key=losses.__getitem__)
+        losses[wanted[0]] = loss_at(start + wanted[0])
+        best = min(losses, key=losses.__getitem__)
         yield Step("Choosing the strength", fraction)
-    return _vertex(losses, step)
-
-
-def _vertex(losses: dict[int, float], step: int) -> tuple[float, float]:
-    """The lowest point of the parabola through the best step and its neighbours."""
-    if step - 1 not in losses or step + 1 not in losses:
-        return step, losses[step]
-    slope, bend = (
-        (losses[step + 1] - losses[step - 1]) / 2,
-        losses[step + 1] - 2 * losses[step] + losses[step - 1],
-    )
+        if losses[best] > hopeless:
+            break
+    if best - 1 not in losses or best + 1 not in losses:
+        return start + best, losses[best]
+    # The lowest point of the parabola through the best step and its neighbours.
+    slope = (losses[best + 1] - losses[best - 1]) / 2
+    bend = losses[best + 1] - 2 * losses[best] + losses[best - 1]
     offset = -slope / bend if bend > 0 else 0.0
-    return step + offset, losses[step] + slope * offset / 2
+    return start + best + offset, losses[best] + slope * offset / 2

@@ -8,14 +8,14 @@ from scipy import fft
 
 from ..arrays import Array
 from ..model.blur import smoothed
-from ..model.motion import Motion, project
+from ..model.motion import Motion
 from ..steps import Step, Steps
 from .glance import Glance
 from .pairwise import SMALLEST_OVERLAP, Match, Template, correlate, spectra, warp
 
 FINEST, COARSEST = 0.7, 4.0  # sigmas of the band that is registered, in thumbnail pixels
 RELATED = 0.4  # share of the typical correlation below which a frame shows something else
-CLEAR = 0.85  # correlation above which a match needs no second opinion
+CLEAR = 0.9  # correlation above which a match needs no second opinion
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,19 +120,16 @@ def _first_related(images: dict[int, Array], lowest: float) -> int:
 def _follow(images: dict[int, Array], reference: int, lowest: float) -> Steps[dict[int, Match]]:
     """Work outwards from the reference. Each frame starts from its own correlation, or from its neighbour."""
     template = Template(images[reference])
-    centre = template.centre[:, None]
     matches = {reference: Match(np.eye(3), 1.0, 1.0)}
     for side in ([i for i in images if i > reference], [i for i in reversed(images) if i < reference]):
         last_matrix, last_spectrum = np.eye(3), template.spectrum
         for position in side:
             image, spectrum = images[position], spectra(images[position])
             direct, _ = correlate(template.spectrum, spectrum)
-            link, likeness = correlate(last_spectrum, spectrum)
-            chained = link @ last_matrix
-            match = template.fit(image, direct)
-            agree = np.abs(project(chained, centre) - project(match.matrix, centre)).max() < 2
-            if not (agree and match.correlation > CLEAR):
-                other = template.fit(image, chained)
+            match, likeness = template.fit(image, direct), 1.0
+            if match.correlation < CLEAR or match.overlap < 0.8:
+                link, likeness = correlate(last_spectrum, spectrum)
+                other = template.fit(image, link @ last_matrix)
                 # A wall's next brick must not stand in for a view that has drifted away.
                 gone = other.overlap < SMALLEST_OVERLAP and likeness > match.correlation
                 match = other if gone or other.evidence > match.evidence else match

@@ -6,19 +6,17 @@ from ..arrays import Array
 from ..model.prior import Prior
 from ..solve.tile import Tile
 
-SETTLED = 0.002  # share of the samples' weight that a reweighing may move without calling for another
-
 
 def adaptive(tile: Tile, priors: tuple[Prior, ...]) -> Array:
     """Solve a tile, and return the (4, rows, columns) edge weights of its last solution."""
     tile.solve(priors, adaptive=False)
     tile.solve(priors)
     for _ in range(3):
-        moved = tile.reweigh()
+        tile.reweigh()
         tile.solve(priors)
-        if moved < SETTLED:
+        if not tile.doubted:
             break
     tile.solve(priors)
     weights = tile.solve(priors)
-    # The channels' weights differ only in their units.
+    # The channels' weights differ in their units, and a little in their sparsity.
     return weights[0] if len(weights) == 1 else np.prod(np.power(weights, 1 / len(weights)), axis=0)

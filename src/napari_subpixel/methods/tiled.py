@@ -41,14 +41,14 @@ class TileSolver:
     gamma: float
     nonnegative: bool
 
-    def __call__(self, job: tuple[Window, Cutouts]) -> tuple[Array, Array]:
-        """The image, (rows, columns, channels), and the edge weights of a window."""
+    def __call__(self, job: tuple[Window, Cutouts]) -> tuple[Array, ...]:
+        """A window's image, (rows, columns, channels), its edge weights, and each solve's mean squared change."""
         core, tile, factor = job[0], self.tile(job), working_factor(self.factor)
         weights = as_published(self.recipe(tile, self.calibration.priors))
         image, weights = (
             binned(tile.grid.crop(part, core), factor // self.factor) for part in (tile.light(), weights)
         )
-        return encoded(image, self.gamma).transpose(1, 2, 0), weights
+        return encoded(image, self.gamma).transpose(1, 2, 0), weights, np.array(tile.changes)
 
     def tile(self, job: tuple[Window, Cutouts]) -> Tile:
         core, cutouts = job
@@ -63,12 +63,13 @@ def solve_tiles(
     window: Window,
     workers: Workers,
     kind: type[TileSolver] = TileSolver,
-) -> Iterator[tuple[Window, Array, Array]]:
+) -> Iterator[tuple[Window, tuple[Array, ...]]]:
     """Each tile of `window`, with its image and edge weights, or what another `kind` of solver finds."""
     frames = frames.select(np.flatnonzero(calibration.used))
     calibration = calibration.select(frames.indices)
     priors = tuple(
-        replace(prior, strength=prior.strength * settings.strength) for prior in calibration.priors
+        replace(prior, strength=prior.strength * settings.strength, floor=prior.floor * settings.strength)
+        for prior in calibration.priors
     )
     halo = halo_for(calibration)
     solver = kind(
@@ -90,11 +91,11 @@ def solve_tiles(
 
     if settings.scheduler is None:
         solved = workers.map(lambda core: solver(job(core)), cores)
-        yield from ((core, *outcome) for core, outcome in zip(cores, solved, strict=True))
+        yield from zip(cores, solved, strict=True)
     else:  # the cluster need not see the stack: each tile's pixels are read here and sent with it
         with cluster(settings.scheduler) as remote:
             solved = remote.map(solver, workers.map(job, cores))
-            yield from ((core, *outcome) for core, outcome in zip(cores, solved, strict=True))
+            yield from zip(cores, solved, strict=True)
 
 
 def halo_for(calibration: Calibration) -> int:

@@ -27,7 +27,9 @@ def blur_filters(psf: PSF, extras: Array, factor: int) -> Array:
 @lru_cache(maxsize=32)
 def _blur_filters(psf: PSF, extras: tuple[tuple[float, float], ...], factor: int) -> Array:
     reach = math.hypot(psf.reach, 3 * np.max(extras))
-    radius = 3 * math.ceil((reach * factor - 0.2) / 3) + 1  # `convolve` takes three taps at a time
+    radius = (
+        3 * max(math.ceil((0.9 * reach * factor - 0.7) / 3), 1) + 1
+    )  # `convolve` takes three taps at a time
     frequencies = np.linspace(-0.5, 0.5, 6 * radius + 1)
     # A truncated filter cannot match everywhere: favour low frequencies, where the light is.
     emphasis = 1 / (np.abs(frequencies) + 0.02)

@@ -1,6 +1,7 @@
 """The fine pixels on which part of the image is solved."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,13 +23,13 @@ class Grid:
     margin: int
     """In fine pixels: the blur's radius, plus the spline's."""
 
-    @property
+    @cached_property
     def extent(self) -> Window:
         """All of the array, in fine pixels of the reference frame."""
         top, left, bottom, right = self.window.scaled(self.factor).grown(self.margin)
         return Window(top - self.margin, left, bottom + self.margin, right)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return self.extent.shape
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..arrays import Array
 
+DARKEST = 0.1  # the least variance, as a share of that at the mean level
+
 
 @dataclass(frozen=True, eq=False)
 class Sensor:

@@ -8,10 +8,10 @@ holds masks, outlier weights, borders and any motion.
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import inlined, kernel
+from ..compiled import kernel
 from ..model.blur import blur, gaussian_filters, mirrored
 from ..model.grid import Grid
-from ..model.spline import Taps, split, taps
+from .accumulate import VALUE, WEIGHT, accumulate
 from .stencil import NEIGHBOURS, Stencil, apply_stencil, flat_offsets
 
 FEWEST_ITERATIONS, MOST_ITERATIONS = 4, 30
@@ -24,29 +24,22 @@ class Equations:
     def __init__(self, grid: Grid, filters: Array) -> None:
         self.grid, self.filters, self.adjoints = grid, filters, mirrored(filters)
         self.offsets = flat_offsets(NEIGHBOURS, grid.shape[1])
-        self.stencils = grid.zeros(len(filters), len(NEIGHBOURS)).reshape(len(filters), len(NEIGHBOURS), -1)
-        self.sums = grid.zeros(len(filters))
+        planes = grid.zeros(len(filters), WEIGHT + 1)
+        self.planes = planes.reshape(len(filters), WEIGHT + 1, -1)
+        """Per group of blur: the stencil `N`, then the weighted sum and the weight of the samples."""
+        self.sums, self.totals = planes[:, VALUE], planes[:, WEIGHT]
         self.right_side, self.density = grid.zeros(2)
 
     def add(self, values: Array, weights: Array, places: Array, groups: Array) -> None:
         """Add samples, (frames, samples). Negative weights take back what was added before."""
-        sums = self.sums.reshape(len(self.sums), -1)
-        _accumulate(self.stencils, sums, self.grid.shape[1], values, weights, places, groups)
+        for group, planes in enumerate(self.planes):
+            accumulate(planes, self.grid.shape[1], values, weights, places, np.flatnonzero(groups == group))
         self.use(self.filters)
 
     def use(self, filters: Array) -> None:
         """Take these filters as the blur. They must fit the grid's margin."""
         self.filters, self.adjoints = filters, mirrored(filters)
-        self.right_side = self._spread(self.sums)
-        self.density = np.abs(self._spread(self.totals()))
-
-    def totals(self) -> Array:
-        """(groups, rows, columns) the weight of the samples at each fine pixel."""
-        totals = self.grid.zeros(len(self.stencils))
-        ones = np.ones(self.stencils.shape[2], np.float32)
-        for stencil, total in zip(self.stencils, totals, strict=True):
-            apply_stencil(stencil, self.offsets, ones, total.ravel())
-        return totals
+        self.right_side, self.density = self._spread(self.sums), np.abs(self._spread(self.totals))
 
     def _spread(self, planes: Array) -> Array:
         """The adjoint blur of each group's plane, summed."""
@@ -72,53 +65,13 @@ class Equations:
         np.reciprocal(density + smoothing * (3.2 / grid.factor**2), out=low[live])
         np.reciprocal(density * 0.008 + smoothing, out=high[live])
         return _conjugate_gradients(
-            (self.stencils, self.offsets, self.filters, self.adjoints, grid.shape[1]),
+            (self.planes, self.offsets, self.filters, self.adjoints, grid.shape[1]),
             tuple(prior),
             (low.ravel(), high.ravel(), gaussian_filters(grid.factor / 3)),
             (self.right_side if right_side is None else right_side).ravel(),
             image.ravel(),
             (tolerance**2 * density.size, fewest, most),
         )
-
-
-@kernel
-def _accumulate(
-    stencils: Array, sums: Array, width: int, values: Array, weights: Array, places: Array, groups: Array
-) -> None:
-    stride = np.uint64(width)
-    for frame in range(len(values)):
-        stencil, total = stencils[groups[frame]], sums[groups[frame]]
-        for i in range(values.shape[1]):
-            weight = weights[frame, i]
-            if weight == 0:
-                continue
-            row, row_offset = split(places[frame, 0, i])
-            column, column_offset = split(places[frame, 1, i])
-            down, across = taps(row_offset), taps(column_offset)
-            at = row * stride + column
-            for first in range(3):
-                scale = weight * down[first]
-                _add_three(total, at, scale * values[frame, i], across)
-                _link_rows(stencil, 0, at, scale * down[first], across)
-                for second in range(first + 1, 3):
-                    _link_rows(stencil, second - first, at, scale * down[second], across)
-                at += stride
-
-
-@inlined
-def _add_three(plane: Array, at: np.uint64, scale: np.float32, across: Taps) -> None:
-    for column in range(3):
-        plane[at + np.uint64(column)] += scale * across[column]
-
-
-@inlined
-def _link_rows(stencil: Array, apart: int, at: np.uint64, scale: np.float32, across: Taps) -> None:
-    """Link three points in a row with the three that lie `apart` rows below."""
-    for first in range(3):
-        for second in range(3):
-            plane = 5 * apart + second - first  # its place in NEIGHBOURS
-            if plane >= 0:
-                stencil[np.uint64(plane), at + np.uint64(first)] += scale * (across[first] * across[second])
 
 
 @kernel

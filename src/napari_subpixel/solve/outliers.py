@@ -5,12 +5,11 @@ whatever the estimate still lacks. Where the reference frame disagrees with the 
 something has moved, and the reference wins.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, around, contrast
 from ..compiled import kernel
 from ..model.blur import smoothed
 
@@ -70,21 +69,6 @@ def slack(centre: Array, share: float) -> Array:
     return (np.float32(share) * contrast(centre)) ** 2
 
 
-def contrast(image: Array) -> Array:
-    """The range within each 3 x 3 neighbourhood, ignoring NaN."""
-    return around(image, np.fmax) - around(image, np.fmin)
-
-
-def around(image: Array, combine: Callable[..., Array]) -> Array:
-    """Combine each pixel with its eight neighbours."""
-    for _ in range(2):
-        combined = image.copy(order="K")
-        combine(combined[1:], image[:-1], out=combined[1:])
-        combine(combined[:-1], image[1:], out=combined[:-1])
-        image = combined.T
-    return image
-
-
 @kernel
 def _align(values: Array, cells: Array, frames: Array, size: int) -> Array:
     """(len(frames), cells) each frame's sample in each cell; infinity, which sorts last, if it has none."""
@@ -102,15 +86,13 @@ def _quartiles(aligned: Array, width: int) -> tuple[Array, Array]:
     count, size = aligned.shape
     median, spread = np.full(size, np.nan, np.float32), np.zeros(size, np.float32)
     # An insertion sort without branches sorts many cells at once.
-    for start in range(0, size, 256):
-        first, length = np.uint64(start), np.uint64(min(256, size - start))
+    for start in range(0, size, 512):
         for newest in range(1, count):
             for row in range(newest, 0, -1):
-                lower, upper = np.uint64(row - 1), np.uint64(row)
-                for i in range(length):
-                    a, b = aligned[lower, first + i], aligned[upper, first + i]
-                    aligned[lower, first + i] = a if a < b else b
-                    aligned[upper, first + i] = b if a < b else a
+                lower, upper = aligned[row - 1, start : start + 512], aligned[row, start : start + 512]
+                for i in range(len(lower)):
+                    a, b = lower[i], upper[i]
+                    lower[i], upper[i] = (a if a < b else b), (a if a > b else b)
     for cell in range(size):
         seen = count
         while seen and aligned[seen - 1, cell] == np.inf:

@@ -10,6 +10,7 @@ from ..arrays import Window
 FINE_SIDE = 272  # fine pixels across a tile whose equations stay in cache
 MOST_SAMPLES = 2_000_000  # in one tile, over all frames and channels
 SMALLEST_SIDE = 24
+SHARED_SIDE = 64  # a window up to this size is not worth sharing between threads
 
 
 def tile_side(samples_per_pixel: int, factor: int, halo: int) -> int:
@@ -20,6 +21,7 @@ def tile_side(samples_per_pixel: int, factor: int, halo: int) -> int:
 
 def tiles(window: Window, side: int, step: int = 1) -> list[Window]:
     """Nearly equal tiles that cover the window, each starting a multiple of `step` from its corner."""
+    side = min(side, max(math.ceil(max(window.shape) / 2), SHARED_SIDE))
     edges = []
     for start, size in zip(window[:2], window.shape, strict=True):
         cuts = np.linspace(0, size / step, math.ceil(size / max(side, step)) + 1)[:-1]

@@ -1,0 +1,95 @@
+"""One channel's samples in a tile, and their weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, around, contrast
+from ..compiled import kernel
+from ..model.blur import smoothed
+from ..model.sampling import Placement
+from ..model.sensor import DARKEST, Sensor
+from .equations import Equations
+from .outliers import Expectation
+
+MODEL_ERROR = np.float32(0.05)  # share of the image's local contrast by which good samples may miss it
+CLIPPED_WEIGHT = np.float32(0.003)
+NEGLIGIBLE = np.float32(0.05)  # change of a weight that is not worth adding to the equations
+
+
+class Verdict(NamedTuple):
+    """Arrays are (frames, samples)."""
+
+    trusted: Array
+    """From 1 down towards 0, and exactly 0 where there is no sample."""
+    expected: Expectation
+    residuals: Array | None
+
+
+class Channel:
+    """Values and images are in light, less the sensor's `level`, which keeps float32 precise."""
+
+    def __init__(self, pixels: Array, sensor: Sensor, equations: Equations) -> None:
+        self.sensor, self.equations = sensor, equations
+        scales = (1 / sensor.gains).astype(np.float32)[:, None]
+        zeros = (sensor.offsets + sensor.gains * sensor.level).astype(np.float32)[:, None]
+        self.values = pixels.reshape(len(pixels), -1) - zeros
+        self.values *= scales
+        self.ceilings = ((np.float32(sensor.ceiling) - zeros) * scales).ravel()
+        self.variances = ((sensor.noise / sensor.gains) ** 2).astype(np.float32)
+        self.weights = np.zeros_like(self.values)
+
+    def expectation(self, light: Array, spread: Array | None = None) -> Expectation:
+        """What noise to expect at cells that hold about `light`, (rows, columns), give or take `spread`."""
+        shot, variance = self.sensor.shot, np.sort(self.variances)[len(self.variances) // 2]
+        ranges = np.fmax(contrast(light), 0)
+        # The range over three pixels is about two and a half slopes.
+        brightness = 1 + ranges**2 * np.float32((self.sensor.misfit / 2.5) ** 2 / variance)
+        extra = (MODEL_ERROR * ranges if spread is None else spread) ** 2
+        if shot:
+            excess = np.nan_to_num(light) * np.float32(shot)
+            brightness += _shot_growth(excess, float(shot * np.sqrt(variance / len(self.variances))))
+            extra += np.float32(shot * variance) ** 2  # counts of few photons have a long tail
+        return Expectation(self.variances, brightness, extra)
+
+    def weigh(self, verdict: Verdict, placement: Placement, groups: Array) -> None:
+        """Bring the weights and the equations up to date. This uses up `verdict.trusted`."""
+        changes, expected, residuals = verdict
+        noise = expected.frames, 1 / expected.brightness.ravel()
+        clipping = self.values, self.ceilings, self.values if residuals is None else residuals
+        _update_weights(self.weights, changes, placement.cells, noise, clipping, residuals is None)
+        self.equations.add(self.values, changes, placement.places, groups)
+
+    def clipped_cells(self, cells: Array, shape: tuple[int, int]) -> Array:
+        """Where many frames reach the sensor's ceiling, and just beside."""
+        clipped = cells[(self.values >= self.ceilings[:, None]) & (cells >= 0)]
+        counts = np.bincount(clipped, minlength=shape[0] * shape[1]).reshape(shape)
+        return around(counts > len(self.values) / 4, np.logical_or)
+
+
+def _shot_growth(excess: Array, error: float) -> Array:
+    """The share by which shot noise raises the variance, from a measure of it that has this standard error."""
+    growth = smoothed(excess, 0.6)
+    if error > 0.08:  # weights that followed the light's own noise would favour dark specks
+        pooled = smoothed(excess, round(min(8 * error, 3.0), 1))
+        growth = np.maximum(pooled, growth - np.float32(1.5 * error) * np.sqrt(np.abs(1 + pooled)))
+    return np.maximum(growth, np.float32(DARKEST - 1))
+
+
+@kernel
+def _update_weights(
+    weights: Array, trusted: Array, cells: Array, noise: tuple, clipping: tuple, raw: bool
+) -> None:
+    """Set `weights` from the trust and the noise, and leave their change in `trusted`."""
+    variances, precisions = noise
+    values, ceilings, residuals = clipping
+    for frame in range(len(weights)):
+        precision, ceiling = np.float32(1) / variances[frame], ceilings[frame]
+        for i in range(weights.shape[1]):
+            new = trusted[frame, i] * precision * precisions[np.uint32(max(cells[frame, i], np.int32(0)))]
+            # A clipped sample only says that the light was at least so bright.
+            if (values[frame, i] >= ceiling) & (raw | (residuals[frame, i] < 0)):
+                new *= CLIPPED_WEIGHT
+            change = new - weights[frame, i]
+            trusted[frame, i] = change if abs(change) > NEGLIGIBLE * new else np.float32(0)
+            weights[frame, i] += trusted[frame, i]
