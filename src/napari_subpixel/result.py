@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import Array, Window
 from .calibration import Calibration
+from .model.sensor import encoded
 from .settings import Settings
 
 
@@ -79,6 +80,9 @@ class Result:
     def noise(self) -> Array:
         """(frames[, channels]) standard deviation in input units, and NaN where unknown."""
         noise = np.stack([sensor.noise for sensor in self.calibration.sensors], axis=-1)
+        if (gamma := self.settings.gamma) != 1:  # as it looks at the scene's mean level
+            levels = np.array([sensor.level for sensor in self.calibration.sensors])
+            noise = encoded(levels + noise / 2, gamma) - encoded(levels - noise / 2, gamma)
         return noise[:, 0] if self.settings.channel_axis is None else noise
 
     def __repr__(self) -> str:

@@ -54,7 +54,9 @@ def _named(stack: Any, settings: Settings) -> Stack:
     array = finest(stack)
     shape, frame_axis, channel_axis = shape_of(array), settings.frame_axis, settings.channel_axis
     named = [frame_axis] if channel_axis is None else [frame_axis, channel_axis]
-    if len(shape) < 2 + len(named) or (len(shape) == 3 and shape[2] in (3, 4) and frame_axis == 0):
+    if len(shape) < 2 + len(named) or (
+        len(shape) == 3 and shape[2] in (3, 4) and frame_axis == 0 and shape[1] >= SMALLEST_FRAME
+    ):
         raise ValueError(
             f"An array of shape {shape} is one picture, and several shifted frames are needed. "
             "Give a stack of (frames, rows, columns); if the frames lie along another axis, set frame_axis."

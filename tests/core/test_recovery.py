@@ -163,7 +163,7 @@ def test_a_hot_pixel_is_removed_from_a_still_stack_with_soft_optics():
 
 @pytest.mark.parametrize("photons", [None, 100])
 def test_stars_survive_with_their_flux(photons):
-    shot = simulate(scenes.beads, psf=0.15, photons=photons, frames=24)
+    shot = simulate(scenes.beads, (128, 128), psf=0.15, photons=photons, frames=24)
     image = reconstruct(shot.stack).image
     spots = ndimage.binary_dilation(shot.truth > shot.truth.max() / 4, iterations=4)
     assert image.mean() == pytest.approx(shot.truth.mean(), rel=0.01)

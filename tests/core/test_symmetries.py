@@ -1,7 +1,7 @@
 """Changes of the input change the result only as they should."""
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scoring import rms
 
@@ -9,7 +9,7 @@ from napari_subpixel import reconstruct
 from napari_subpixel.samples import simulate
 
 NOISE = 0.01
-quick = settings(max_examples=5, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=5, derandomize=True, deadline=None, phases=[Phase.generate], database=None)
 stacks = st.builds(
     lambda rows, columns, seed: simulate(shape=(rows, columns), frames=12, noise=NOISE, seed=seed).stack,
     st.integers(32, 60),

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..calibration import Calibration
 
-FAINT_RESPONSE = 0.03  # of the PSF, below which a frequency carries nothing that noise leaves intact
+FAINT_RESPONSE = 0.08  # of the PSF, below which a frequency carries nothing that noise leaves intact
 MOTIONS = {
     "affine": "The frames also turn or change scale, so the motion is affine.",
     "projective": "The frames also change perspective, so the motion is projective.",

@@ -43,9 +43,10 @@ def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
     by_edges = np.array([WIDTHS[_low_quantile(fits.choices, fits.weights * share)] ** 2 for share in shares])
     by_power = _variances_by_power(recorded, factor, sharpening)
     variances = np.minimum((by_edges + by_power) / 2, 1.6 * by_edges) - PIXEL
-    # Scenes have directions of their own: believe in two widths only if both estimates clearly do.
+    # Scenes have directions of their own: believe in two widths only if both estimates do, or the edges insist.
     differences = np.array([by_edges[0] - by_edges[1], by_power[0] - by_power[1]])
     unequal = differences.prod() > 0 and np.abs(differences).min() > 0.06 + 0.2 * abs(variances[2])
+    unequal |= np.abs(differences[0]) > 2 * by_edges[:2].min()
     variances = variances[:2] if unequal else variances[[2, 2]]
 
     if not (sharpening or unequal):

@@ -107,6 +107,7 @@ def refine(
             )
         )
 
+        reblurred = unknowns.blur and np.abs(frame_blur**2 - calibration.frame_blur**2).mean() > 0.015
         slope = max(float(np.sqrt(np.mean([found.slope**2 for found in findings]))), floor)
         calibration = replace(
             calibration,
@@ -123,7 +124,7 @@ def refine(
         # Outliers and misfit inflate the first estimates of the noise.
         quieter = np.median(old.noise) > (1.3 if turn == 1 else 1.1) * np.median(sensor.noise)
         # In faint light a step may be small beside the noise and still large beside its own error.
-        unsure = not dense and turn < 4 and moved * sample_counts(findings).mean() > 16
+        unsure = not dense and turn < 4 and (reblurred or moved * sample_counts(findings).mean() > 16)
         if turn and moved < SETTLED and not unsure and not quieter and was == (dense, patterned):
             break
     return replace(calibration, left_out=left_out)

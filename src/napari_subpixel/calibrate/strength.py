@@ -38,6 +38,11 @@ def choose_prior(
     frames: Frames, calibration: Calibration, survey: Survey, *, find_psf: bool
 ) -> Steps[tuple[Prior, PSF]]:
     """For one channel. With `find_psf`, the PSF is estimated too."""
+    usual = usual_prior(calibration.priors[0].slope, survey.factor)
+    if len(frames) < 2:  # one frame cannot tell noise from texture, so it is only interpolated
+        return replace(
+            usual, strength=1e-6, sparsity=0, floor=0.0002
+        ), GaussianPSF() if find_psf else calibration.psf
     trial_of = partial(
         Trial, frames, replace(calibration, psf=NO_BLUR) if find_psf else calibration, survey.factor
     )
@@ -48,9 +53,6 @@ def choose_prior(
     psf = calibration.psf
     if find_psf:
         psf = estimate_psf(list(survey.workers.map(Trial.recording, trials)), survey.factor)
-    usual = usual_prior(calibration.priors[0].slope, survey.factor)
-    if len(frames) < 2:  # one frame cannot tell blur from aliasing, and predicts nothing
-        return replace(usual, sparsity=0), NO_BLUR if find_psf else psf
     del trials[TRIAL_PATCHES:]
     list(survey.workers.map(partial(Trial.hold_out, psf=psf), trials))
 

@@ -173,11 +173,8 @@ class InspectDock(Dock):
     def _draw(self) -> None:
         title, unit = self.plot_choice.value, self._subject[0].pixel_size[1]
         self.plot.draw(title, self.result, self._resolution, unit)
-        missing = {
-            "Resolution": self._resolution is None and "Press Measure resolution.",
-            "Convergence": not len(self.result.objective) and "This method records no objective.",
-        }
-        self.caption.say(missing.get(title) or CAPTIONS[title])
+        unmeasured = title == "Resolution" and self._resolution is None
+        self.caption.say("Press Measure resolution." if unmeasured else CAPTIONS[title])
         self.resolution.say(
             self._resolution.summary("pixels" if unit == PIXEL else unit) if self._resolution else ""
         )

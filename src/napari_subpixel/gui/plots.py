@@ -10,6 +10,7 @@ from qtpy.QtCore import Qt
 
 from .. import assess
 from ..arrays import Array
+from ..methods.tiled import RECIPES
 from ..result import Result
 
 BLUE, ORANGE, RED = "#3d9df3", "#f5a623", "#e5484d"
@@ -19,7 +20,7 @@ CAPTIONS = {
     "Sub-pixel positions": "Where the frames fall within one pixel. An even spread gains the most detail.",
     "Frame weights": "How much each frame counts. Red crosses were left out.",
     "Blur": "Each frame's Gaussian sigma on top of the PSF.",
-    "Convergence": "What the method minimises, after each iteration.",
+    "Convergence": "How each iteration settles: the image's change, or a paper's own objective.",
     "Resolution": "How well two halves of the stack agree. Detail is resolved above the dashed line.",
 }
 
@@ -75,7 +76,9 @@ class Plot(pg.PlotWidget):
                 self._label("frame", "extra blur (input pixels)")
                 self._rows_and_columns(result, result.calibration.frame_blur)
             case "Convergence":
-                self._label("iteration", "objective")
+                self._label(
+                    "iteration", "change of the image" if result.settings.method in RECIPES else "objective"
+                )
                 self.plot(1 + np.arange(len(result.objective)), result.objective, **_style(BLUE))
             case "Resolution":
                 self._label(f"cycles per {unit}", "ring correlation")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from ..arrays import Array
 from ..compiled import kernel
@@ -83,7 +84,10 @@ class Motion:
             return replace(self, matrices=matrices, field=self.field - self.field[position])
         new_reference = self.select(np.full(len(matrices), position))
         moved = new_reference.to_frames(self.to_reference(Motion(self.kind, matrices).to_frames(grid))) - grid
-        return replace(self, matrices=matrices, field=moved.reshape(self.field.shape).astype(np.float32))
+        field = moved.reshape(self.field.shape)
+        for axis in (2, 3):  # from values to coefficients
+            field = scipy.ndimage.spline_filter1d(field, 2, axis, np.float32, "nearest")
+        return replace(self, matrices=matrices, field=field)
 
 
 def project(matrices: Array, points: Array) -> Array:
