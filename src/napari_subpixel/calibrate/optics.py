@@ -15,7 +15,7 @@ from scipy import fft
 from ..arrays import Array
 from ..model.psf import PSF, DiffractionPSF, GaussianPSF
 from ..model.spline import spline_transfer
-from .edge_profiles import edge_cuts, fit_cuts
+from .edge_profiles import Fits, edge_cuts, fit_cuts
 from .trial import Recording
 
 WIDTHS = np.geomspace(0.18, 1.8, 40)  # sigma of all the blur together, in input pixels
@@ -38,21 +38,28 @@ def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
     if not sharpening and sharpened.score > 1.7 * plain.score:  # compression can hide it in the noise
         sharpening = USUAL_SHARPENING
     fits = fit_cuts(cuts, _gaussians(sharpening), 1.5)
-    # Each estimate is for the rows, the columns, and both together.
-    shares = [normals[:, 0] ** 4, normals[:, 1] ** 4, 1]
-    by_edges = np.array([WIDTHS[_low_quantile(fits.choices, fits.weights * share)] ** 2 for share in shares])
-    by_power = _variances_by_power(recorded, factor, sharpening)
-    variances = np.minimum((by_edges + by_power) / 2, 1.6 * by_edges) - PIXEL
-    # Scenes have directions of their own: believe in two widths only if both estimates do, or the edges insist.
-    differences = np.array([by_edges[0] - by_edges[1], by_power[0] - by_power[1]])
-    unequal = differences.prod() > 0 and np.abs(differences).min() > 0.06 + 0.2 * abs(variances[2])
-    unequal |= np.abs(differences[0]) > 2 * by_edges[:2].min()
-    variances = variances[:2] if unequal else variances[[2, 2]]
+    # A wide blur needs longer cuts, and leaves only noise in the usual bands.
+    scale = float(np.clip(_width(fits, 1) / 0.55, 1, 3))
+    if scale > 1.4:
+        fits = sharpened if sharpening else plain
+    by_edges = _width(fits, 1) ** 2
+    by_power = _variance_by_power(recorded, factor, sharpening, np.array(BANDS) / scale)
+    variances = np.full(2, min((by_edges + by_power) / 2, 1.6 * by_edges) - PIXEL)
+    # Scenes have directions of their own, so only a large difference between the axes is believed.
+    shares = normals.T**12
+    by_axis = np.array([_width(fits, share) ** 2 for share in shares])
+    unequal = (
+        by_axis.max() > 2 * by_axis.min() + 0.03 and (shares @ fits.weights).min() > 0.1 * fits.weights.sum()
+    )
+    if unequal:
+        variances = min(variances[0], by_axis.min() - PIXEL) + 0.7 * (by_axis - by_axis.min())
 
     if not (sharpening or unequal):
         lens = fit_cuts(cuts, LENSES, 2.5)
-        if lens.score > 1.08 * plain.score:
-            return LENSES[-_low_quantile(-lens.choices, lens.weights)]
+        sharpest = LENSES[-round(_low_quantile(-lens.choices, lens.weights))]
+        # A lens also lowers coarse contrast, so taking one by mistake is costly.
+        if lens.score > 1.12 * plain.score and sharpest.cutoff < 1.5:
+            return sharpest
     if sharpening or variances.min() < -0.03:
         return _gaussian(variances + PIXEL * (1 - NARROW_APERTURE**2), NARROW_APERTURE, sharpening)
     return _gaussian(np.maximum(variances, 0.01), 1.0, sharpening)
@@ -90,28 +97,36 @@ def _gaussian(variances: Array, aperture: float, sharpening: float) -> GaussianP
     return GaussianPSF(rows if rows == columns else (rows, columns), aperture, sharpening)
 
 
-def _low_quantile(values: Array, weights: Array) -> int:
-    order = np.argsort(values)
-    totals = weights[order].cumsum()
-    return int(values[order][np.searchsorted(totals, SHARPEST * totals[-1])])
+def _width(fits: Fits, shares: Array | float) -> float:
+    """That of the sharpest edges, when each counts by its share."""
+    return float(np.interp(_low_quantile(fits.choices, fits.weights * shares), range(len(WIDTHS)), WIDTHS))
 
 
-def _variances_by_power(recorded: Sequence[Array], factor: int, sharpening: float) -> Array:
-    """The blur that makes the power fall faster than usual between the two bands."""
-    powers = np.full((2, 2, 3), 1e-30)
+def _low_quantile(choices: Array, weights: Array) -> float:
+    """Between the whole numbers, so that it changes smoothly with the weights."""
+    totals = np.bincount(choices - choices.min(), weights + 1e-9 * weights.max()).cumsum()
+    return float(
+        choices.min()
+        + np.interp(SHARPEST * totals[-1], np.append(0, totals), np.arange(len(totals) + 1))
+        - 0.5
+    )
+
+
+def _variance_by_power(recorded: Sequence[Array], factor: int, sharpening: float, bands: Array) -> float:
+    """The blur that makes the power fall faster than usual between two frequencies."""
+    powers = np.full((2, 2), 1e-30)
     for spline in recorded:
         rows, columns, power = _power(spline)
         power *= np.outer(spline_transfer(rows), spline_transfer(columns)) ** 2
         power /= GaussianPSF(0, 0, sharpening).transfer(rows * factor, columns * factor) ** 2
         radii = np.hypot(rows[:, None], columns) * factor
-        for band, middle in enumerate(BANDS):
-            row, column = np.nonzero(np.abs(radii - middle) < 0.05)
-            down = (rows[row] * factor / radii[row, column]) ** 2
-            shares = np.array([down**3, (1 - down) ** 3, np.ones_like(down)])
-            powers[:, band] += shares @ power[row, column], shares.sum(axis=1)
+        counts = np.where(columns > 0, 2, 1)  # half of the spectrum is not stored
+        for band, middle in enumerate(bands):
+            shares = (np.abs(radii - middle) < bands[0] / 6) * counts
+            powers[:, band] += np.sum(shares * power), shares.sum()
     low, high = powers[0] / powers[1]
-    excess = np.log(low / high) - USUAL_DECAY * np.log(BANDS[1] / BANDS[0])
-    return excess / (4 * np.pi**2 * (BANDS[1] ** 2 - BANDS[0] ** 2))
+    excess = np.log(low / high) - USUAL_DECAY * np.log(bands[1] / bands[0])
+    return float(excess / (4 * np.pi**2 * (bands[1] ** 2 - bands[0] ** 2)))
 
 
 def _sharpening(recordings: Sequence[Recording]) -> float:

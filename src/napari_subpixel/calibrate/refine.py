@@ -24,7 +24,6 @@ from .residuals import Findings, sample_counts, study
 MOST_ROUNDS = 9
 SETTLED = 0.05  # change of the prediction, in noise variances, after which a round would change little
 FEEBLEST = 0.02  # of the typical frame's weight
-LOG = []
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,8 @@ def refine(
     frames: Frames, calibration: Calibration, survey: Survey, unknowns: Unknowns
 ) -> Steps[Calibration]:
     """Improve a calibration of one channel, which uses every one of `frames`."""
+    if len(frames) < 2:  # nothing to compare
+        return calibration
     matrix_kinds = [kind for kind in unknowns.kinds if kind != "dense"] or ["affine"]
     floor = 1e-3 * calibration.priors[0].slope
     dense = patterned = wary = False
@@ -95,17 +96,6 @@ def refine(
             len(unknowns.kinds) == 1 or (warps and (turn > 0 or moved < 1))
         )
         patterned |= turn > 0 and _scene_moves(calibration) and shows_pattern(findings)
-        LOG.append(
-            (
-                turn,
-                motion.kind,
-                round(moved, 3),
-                warps,
-                patterned,
-                np.median(sensor.noise).round(2),
-                frame_blur.mean().round(2),
-            )
-        )
 
         reblurred = unknowns.blur and np.abs(frame_blur**2 - calibration.frame_blur**2).mean() > 0.015
         slope = max(float(np.sqrt(np.mean([found.slope**2 for found in findings]))), floor)

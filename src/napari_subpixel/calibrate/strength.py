@@ -26,7 +26,6 @@ WORTH_APERTURE, WORTH_WIDTH = 0.05, 0.004
 
 Loss = Callable[[PSF, float, float], float]
 """Of a PSF, a sparsity and a step."""
-LOG = []
 
 
 def usual_prior(slope: float, factor: int) -> Prior:
@@ -41,7 +40,7 @@ def choose_prior(
     usual = usual_prior(calibration.priors[0].slope, survey.factor)
     if len(frames) < 2:  # one frame cannot tell noise from texture, so it is only interpolated
         return replace(
-            usual, strength=1e-6, sparsity=0, floor=0.0002
+            usual, strength=1e-6, sparsity=0, floor=0.001
         ), GaussianPSF() if find_psf else calibration.psf
     trial_of = partial(
         Trial, frames, replace(calibration, psf=NO_BLUR) if find_psf else calibration, survey.factor
@@ -94,7 +93,6 @@ def _soften(loss_of: Loss, psf: PSF, step: float, loss: float) -> Steps[tuple[fl
         other_step, other_loss = yield from _descend(
             partial(loss_of, psf, gentler), step + 0.4, 0.8, (1 + HOPELESS) * loss
         )
-        LOG.append((other_loss / (loss + 1e-30) - 1,))
         if other_loss > (1 + WORTH_SPARSITY) * loss:
             break
         sparsity, step, loss = gentler, other_step, other_loss
@@ -104,7 +102,7 @@ def _soften(loss_of: Loss, psf: PSF, step: float, loss: float) -> Steps[tuple[fl
 def _psf_doubt(psf: PSF, step: float) -> float:
     """A wide PSF is less certain, and still less so if it takes a weak prior to fit the frames."""
     width = np.mean(psf.sigma) if isinstance(psf, GaussianPSF) else np.inf
-    return float(np.clip(width**2 - 0.03, 0, 0.06) * min(0.7 * RATIO**-step, 8))
+    return float(np.clip(width**2 - 0.03, 0, 0.06) * min(0.7 * RATIO**-step, 14))
 
 
 def _descend(

@@ -43,7 +43,8 @@ class Trial:
         [prior] = self.calibration.priors
         stationary = (replace(prior, strength=prior.strength / 2, sparsity=0),)
         self.tile.solve(stationary)
-        if self.tile.doubted or self.calibration.sensors[0].misfit > 0.1:
+        [sensor] = self.calibration.sensors
+        if self.tile.doubted or sensor.shot or sensor.misfit > 0.1:  # then the first weights are only rough
             self.tile.reweigh()
             self.tile.solve(stationary)
 

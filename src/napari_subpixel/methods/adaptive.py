@@ -18,5 +18,6 @@ def adaptive(tile: Tile, priors: tuple[Prior, ...]) -> Array:
             break
     tile.solve(priors)
     weights = tile.solve(priors)
+    tile.restore_flux()
     # The channels' weights differ in their units, and a little in their sparsity.
     return weights[0] if len(weights) == 1 else np.prod(np.power(weights, 1 / len(weights)), axis=0)

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array, Window, binned
 from ..calibration import Calibration
 from ..frames import Frames
-from ..model.blur import blur_filters, blur_groups, blurred, margin_for
+from ..model.blur import blur_filters, blur_groups, blurred, margin_for, smoothed
 from ..model.grid import Grid
 from ..model.prior import Prior
 from ..model.psf import PSF
@@ -17,6 +17,7 @@ from .equations import FEWEST_ITERATIONS, Equations
 from .first_guess import first_guess
 
 SPRING = np.float32(3)  # that holds the image at zero, in times the samples' own weight
+FLUX_SCALE = 1.5  # sigma, in input pixels
 FEW_OUTLIERS = 0.002  # share of the samples
 
 
@@ -99,6 +100,17 @@ class Tile:
         change = self.grid.crop(np.subtract(change, self.images, out=change))
         self.changes.append(float(np.einsum("ijk,ijk", change, change)) / change.size)
         return used
+
+    def restore_flux(self) -> None:
+        """Give back, at a coarse scale, the light that the prior has moved from spots to their background."""
+        for channel, image in zip(self.channels, self.images, strict=True):
+            equations = channel.equations
+            # Bright places count for little in the solve, so here every place that is seen counts alike.
+            density = self.grid.crop(equations.density)
+            owed = self.grid.crop(equations.shortfall(image)) / (
+                density + np.float32(1e-2) * density.mean() + np.float32(1e-35)
+            )
+            self.grid.crop(image)[:] += smoothed(owed, FLUX_SCALE * self.grid.factor)
 
     def reweigh(self) -> None:
         """Weigh the samples by their residuals."""
