@@ -61,8 +61,9 @@ def binned(image: Array, by: int) -> Array:
         return image
     rows, columns = (size // by * by for size in image.shape[-2:])
     # Strided sums are several times faster than a mean over short axes.
-    bands = sum(image[..., start:rows:by, :columns] for start in range(by))
-    return sum(np.asarray(bands)[..., start::by] for start in range(by)) / np.float32(by * by)
+    bands: Any = sum(image[..., start:rows:by, :columns] for start in range(by))
+    blocks: Any = sum(bands[..., start::by] for start in range(by))
+    return blocks / np.float32(by * by)
 
 
 def contrast(image: Array) -> Array:

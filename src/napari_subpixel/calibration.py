@@ -34,6 +34,8 @@ class Calibration:
     """One per channel."""
     left_out: dict[int, str] = field(default_factory=dict)
     """Why frames are not used, by index in the stack. Each reason completes "left out: ..."."""
+    featureless: bool = False
+    """Whether the frames match each other no better than noise does."""
 
     @property
     def reference_position(self) -> int:

@@ -1,11 +1,11 @@
 """A checked, lazy view of the user's stack."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Array, Window, binned
+from .arrays import Array, Window
 
 Loader = Callable[[int, Window], Array]
 
@@ -48,6 +48,11 @@ class Frames:
             indices=tuple(self.indices[position] for position in positions),
         )
 
+    def only(self, indices: Sequence[int]) -> "Frames":
+        """The frames with these indices in the stack."""
+        position_of = {index: position for position, index in enumerate(self.indices)}
+        return self.select(np.array([position_of[index] for index in indices]))
+
     def channel(self, channel: int) -> "Frames":
         return replace(
             self, load=lambda position, window: self.load(position, window)[channel : channel + 1], channels=1
@@ -55,20 +60,20 @@ class Frames:
 
     def grey(self) -> "Frames":
         """The mean of the channels."""
+        return self.mixed(np.full(self.channels, 1 / self.channels))
+
+    def mixed(self, shares: Array) -> "Frames":
+        """One channel, the sum of these shares of each. Channels without a share may be missing."""
         if self.channels == 1:
             return self
         return replace(
-            self, load=lambda position, window: self.read(position, window).mean(0, keepdims=True), channels=1
+            self, load=lambda position, window: mixture(self.load(position, window), shares)[None], channels=1
         )
 
-    def binned(self, by: int) -> "Frames":
-        """The same frames with pixels `by` times as wide."""
-        if by == 1:
-            return self
-        top, left, bottom, right = self.bounds
-        return replace(
-            self,
-            load=lambda position, window: binned(self.read(position, window.scaled(by)), by),
-            shape=(self.shape[0] // by, self.shape[1] // by),
-            bounds=Window(-(-top // by), -(-left // by), bottom // by, right // by),
-        )
+
+def mixture(channels: Array, shares: Array) -> Array:
+    present = np.flatnonzero(shares)
+    total = channels[present[0]] * np.float32(shares[present[0]])
+    for number in present[1:]:
+        total += channels[number] * np.float32(shares[number])
+    return total

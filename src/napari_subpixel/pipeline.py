@@ -101,8 +101,8 @@ def reconstruct(
     gamma : float
         The exponent that turns the values into light: about 2.2 for ordinary video.
     calibration : Calibration
-        An earlier result's, to skip the estimating. It sets the frames; other arguments that are
-        given take the place of what it holds.
+        An earlier result's, to skip the estimating. Only frames that it knows are used; other
+        arguments that are given take the place of what it holds.
     out : array-like
         Receives the image tile by tile, and becomes `Result.image`.
     threads : int
@@ -154,7 +154,7 @@ def _reconstruction(stack: Any, settings: Settings) -> Steps[Result]:
         result = yield from part(run_paper(frames, calibration, settings, window), calibrated, 1)
         canvas.paint(window, np.atleast_3d(encoded(result.image, settings.gamma)), result.edge_weights)
         result = replace(result, image=canvas.image)
-    chose_motion = settings.motion == "auto" and settings.shifts is None
+    chose_motion = tiled and settings.motion == "auto" and settings.shifts is None
     return replace(
         result,
         notes=(*notes(result.calibration, settings.factor, chose_motion=chose_motion), *result.notes),

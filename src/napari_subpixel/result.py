@@ -35,7 +35,7 @@ class Result:
     notes: tuple[str, ...] = ()
     """Sentences for the user: what was left out and why, and what limits the gain."""
     objective: Array = field(default_factory=lambda: np.empty(0))
-    """After each iteration: what a paper's method minimises; for the others, the image's root-mean-square change."""
+    """After each iteration: what a paper's method minimises, or else the image's root-mean-square change."""
     find_uncertainty: Callable[["Result"], Any] = _without_stack
     find_shift_errors: Callable[["Result"], Array] = _without_stack
 

@@ -12,7 +12,7 @@ from .frames import Frames, Loader
 from .limits import MOST_CHANNELS, MOST_FRAMES, SMALLEST_FRAME
 from .model.sensor import decoded
 from .settings import Settings
-from .stack import Stack, finest, shape_of, take
+from .stack import NamedStack, finest, shape_of, take
 from .steps import Steps
 
 
@@ -44,13 +44,13 @@ def region_window(region: tuple[slice, slice] | None, frame_shape: tuple[int, in
     rows, columns = (range(size)[part] for size, part in zip(frame_shape, region, strict=True))
     if not (rows and columns and rows.step == columns.step == 1):
         raise ValueError(
-            f"region {region} holds no pixel of the {frame_shape[0]} x {frame_shape[1]} frames, or has a step. "
-            "Choose a plain rectangle inside them."
+            f"region {region} holds no pixel of the {frame_shape[0]} x {frame_shape[1]} frames, or has "
+            "a step. Choose a plain rectangle inside them."
         )
     return Window(rows.start, columns.start, rows.stop, columns.stop)
 
 
-def _named(stack: Any, settings: Settings) -> Stack:
+def _named(stack: Any, settings: Settings) -> NamedStack:
     array = finest(stack)
     shape, frame_axis, channel_axis = shape_of(array), settings.frame_axis, settings.channel_axis
     named = [frame_axis] if channel_axis is None else [frame_axis, channel_axis]
@@ -69,14 +69,15 @@ def _named(stack: Any, settings: Settings) -> Stack:
     valid = all(isinstance(axis, Integral) and -len(shape) <= axis < len(shape) for axis in named)
     if not valid or len({axis % len(shape) for axis in named}) < len(named):
         raise ValueError(
-            f"frame_axis={frame_axis!r} and channel_axis={channel_axis!r} must be different axes of shape {shape}."
+            f"frame_axis={frame_axis!r} and channel_axis={channel_axis!r} must be different axes "
+            f"of shape {shape}."
         )
     named = [axis % len(shape) for axis in named]
     axes = (*named, *(axis for axis in range(len(shape)) if axis not in named))
     if min(shape[axes[-2]], shape[axes[-1]]) < SMALLEST_FRAME:
         raise ValueError(
-            f"Frames of {shape[axes[-2]]} x {shape[axes[-1]]} pixels are too small to register: each side needs "
-            f"at least {SMALLEST_FRAME}. Check frame_axis and channel_axis, or crop less."
+            f"Frames of {shape[axes[-2]]} x {shape[axes[-1]]} pixels are too small to register: each "
+            f"side needs at least {SMALLEST_FRAME}. Check frame_axis and channel_axis, or crop less."
         )
     if channel_axis is not None and not 0 < shape[channel_axis] <= MOST_CHANNELS:
         raise ValueError(
@@ -85,13 +86,16 @@ def _named(stack: Any, settings: Settings) -> Stack:
     dtype = getattr(array, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind not in "buif":
         raise ValueError(f"The stack must hold real numbers, got {dtype}. Convert it to intensities first.")
-    return Stack(array, axes, _chosen(settings, shape[frame_axis]))
+    return NamedStack(array, axes, _chosen(settings, shape[frame_axis]))
 
 
 def _chosen(settings: Settings, count: int) -> tuple[int, ...]:
-    chosen: Any = settings.frames if settings.calibration is None else settings.calibration.frames
+    chosen = settings.frames
     if chosen is None or isinstance(chosen, slice):
         chosen = range(count)[chosen or slice(None)]
+    if settings.calibration is not None:
+        wanted = {frame_index(index, count, "frames") for index in chosen}
+        chosen = [index for index in settings.calibration.frames if index in wanted or index >= count]
     if len(chosen) > MOST_FRAMES:
         raise ValueError(
             f"{len(chosen)} frames are more than the limit of {MOST_FRAMES}. Choose a range with frames."
@@ -99,7 +103,7 @@ def _chosen(settings: Settings, count: int) -> tuple[int, ...]:
     indices = tuple(frame_index(index, count, "frames") for index in chosen)
     if len(set(indices)) < len(indices):
         raise ValueError("frames names a frame twice. List each once.")
-    if len(indices) < 2 and settings.calibration is None:
+    if len(indices) < (2 if settings.calibration is None else 1):
         raise ValueError(
             f"At least two frames are needed, got {len(indices)}. Check frame_axis and the chosen frames."
         )
@@ -118,7 +122,7 @@ def frame_count(stack: Any, settings: Settings) -> int:
     return shape_of(finest(stack))[settings.frame_axis]
 
 
-def _stack_mask(pixels: Stack, settings: Settings) -> Stack | None:
+def _stack_mask(pixels: NamedStack, settings: Settings) -> NamedStack | None:
     """The mask, if it has one picture per frame."""
     if settings.mask is None:
         return None
@@ -127,7 +131,7 @@ def _stack_mask(pixels: Stack, settings: Settings) -> Stack | None:
     if shape_of(mask) == shape:
         return replace(pixels, array=mask)
     if shape_of(mask) == tuple(shape[axis] for axis in sorted(grey_axes)):
-        return Stack(mask, tuple(sorted(grey_axes).index(axis) for axis in grey_axes), pixels.indices)
+        return NamedStack(mask, tuple(sorted(grey_axes).index(axis) for axis in grey_axes), pixels.indices)
     if shape_of(mask) != (frame_shape := (shape[pixels.axes[-2]], shape[pixels.axes[-1]])):
         raise ValueError(
             f"mask must have a frame's shape {frame_shape} or the stack's {shape}, got {shape_of(mask)}."
@@ -135,7 +139,7 @@ def _stack_mask(pixels: Stack, settings: Settings) -> Stack | None:
     return None
 
 
-def _frames(pixels: Stack, load_pixels: Loader, load_mask: Loader | None, settings: Settings) -> Frames:
+def _frames(pixels: NamedStack, load_pixels: Loader, load_mask: Loader | None, settings: Settings) -> Frames:
     sizes = [shape_of(pixels.array)[axis] for axis in pixels.axes]
     shape, channels = (sizes[-2], sizes[-1]), sizes[1] if len(sizes) == 4 else 1
     dark, response = _correction(

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ def finest(array: Any) -> Any:
         return array[0]
     if isinstance(array, list | tuple) and len(array) > 1 and len(getattr(array[0], "shape", ())) >= 3:
         sizes = [math.prod(level.shape) for level in array]
-        if all(coarser * 2 <= finer for finer, coarser in zip(sizes, sizes[1:], strict=False)):
+        if all(coarser * 2 <= finer for finer, coarser in pairwise(sizes)):
             return array[0]
     return array
 
@@ -59,11 +59,11 @@ def take(array: Any, key: tuple[int | slice, ...]) -> Array:
     piece = (
         piece.compute() if hasattr(piece, "compute") else piece
     )  # np.asarray would drop a dask array's mask
-    return piece.astype(np.float32).filled(np.nan) if np.ma.isMaskedArray(piece) else np.asarray(piece)
+    return np.ma.filled(piece.astype(np.float32), np.nan) if np.ma.isMaskedArray(piece) else np.asarray(piece)
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class NamedStack:
     """An array with its axes named."""
 
     array: Any
@@ -134,8 +134,8 @@ class _Spool:
         if self.memory is None:
             if size > shutil.disk_usage(tempfile.gettempdir()).free:
                 raise ValueError(
-                    f"The frames need {size / 1e9:.1f} GB of temporary space, more than {tempfile.gettempdir()} "
-                    "has free. Choose fewer frames or a region, or set TMPDIR to a larger disk."
+                    f"The frames need {size / 1e9:.1f} GB of temporary space, more than is free. "
+                    "Choose fewer frames or a region, or set TMPDIR to a larger disk."
                 )
             self.file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self.file.close)

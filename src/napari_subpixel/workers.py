@@ -61,6 +61,7 @@ def cluster(scheduler: Any) -> Iterator[Workers]:
                 client = stack.enter_context(Client(scheduler, timeout=10, set_as_default=False))
             except OSError as error:
                 raise ValueError(
-                    f"No dask scheduler answers at {scheduler}. Start one with `dask scheduler`, or check the address."
+                    f"No dask scheduler answers at {scheduler}. "
+                    "Start one with `dask scheduler`, or check the address."
                 ) from error
         yield Workers(client.get_executor(pure=False), max(sum(client.nthreads().values()), 1))

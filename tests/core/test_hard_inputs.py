@@ -159,7 +159,8 @@ def test_no_kernel_reads_out_of_bounds(tmp_path):
 import numpy as np
 from napari_subpixel import reconstruct
 from napari_subpixel.samples import simulate
-for shape, frames, factor, motion in [((8, 9), 2, 1, "auto"), ((9, 31), 3, 8, "dense"), ((40, 33), 5, 3, "projective")]:
+cases = [((8, 9), 2, 1, "auto"), ((9, 31), 3, 8, "dense"), ((40, 33), 5, 3, "projective")]
+for shape, frames, factor, motion in cases:
     stack = simulate(shape=shape, frames=frames, reach=1).stack
     stack[1, :2] = np.nan
     assert np.isfinite(reconstruct(stack, factor, motion=motion).image).all()
@@ -282,3 +283,76 @@ def test_two_runs_at_once_do_not_disturb_each_other():
     for run in runs:
         run.join()
     np.testing.assert_array_equal(images, [plain_result().image] * 2)
+
+
+@pytest.mark.parametrize("photons", [None, 300])
+def test_a_few_beads_on_a_black_background_are_kept(photons):
+    places = np.random.default_rng(0).uniform(8, 56, (4, 1, 2, 1)) + plain().shifts[..., None]
+    profiles = np.exp(-0.5 * ((np.arange(64) - places) / 0.8) ** 2)
+    light = np.einsum("bfy,bfx->fyx", profiles[:, :, 0], profiles[:, :, 1])
+    frames = np.random.default_rng(1).poisson(light * photons) / photons if photons else light
+    result = reconstruct(frames)
+    assert result.image.mean() == pytest.approx(light.mean(), rel=0.02)
+    assert result.frame_weights.all()
+    assert np.abs(result.shifts - plain().shifts).max() < 0.08
+
+
+@pytest.mark.parametrize("useless", [np.nan, 0.0, 100.0])
+def test_a_useless_channel_does_not_spoil_another(useless):
+    other = useless * np.random.default_rng(0).normal(size=plain().stack.shape)
+    result = reconstruct(np.stack([other, plain().stack], axis=-1), channel_axis=-1, psf=0.3)
+    assert psnr(result.image[..., 1], plain().truth) > psnr(plain_result().image, plain().truth) - 0.5
+    assert not any("clipped" in note for note in result.notes)
+
+
+def test_a_binary_stack_is_not_taken_for_a_clipped_one():
+    shot = simulate(noise=0)
+    result = reconstruct(shot.stack > 0.5)
+    assert np.abs(result.shifts - shot.shifts).max() < 0.1
+    assert psnr(result.image, shot.truth > 0.5) > psnr(
+        enlarged(1.0 * (shot.stack[0] > 0.5)), shot.truth > 0.5
+    )
+    assert not any("clipped" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("share", [0.4, 0.7])
+def test_scattered_missing_pixels_do_not_stop_the_registration(share):
+    valid = np.random.default_rng(0).random(plain().stack.shape) > share
+    result = reconstruct(plain().stack, mask=valid)
+    assert np.abs(result.shifts - plain().shifts).max() < 0.05
+    assert not any("pattern" in note for note in result.notes)
+
+
+def test_a_flash_is_used_but_a_clipped_one_is_not_the_reference():
+    frames = plain().stack.copy()
+    frames[0], frames[5] = np.minimum(frames[0] * 25, 6), frames[5] * 5
+    result = reconstruct(frames, psf=0.3)
+    assert result.reference == 1
+    assert result.frame_weights[5] == pytest.approx(result.frame_weights[6], rel=0.3)
+
+
+def test_a_flash_can_be_the_reference():
+    frames = plain().stack.copy()
+    frames[5] *= 5
+    expected = reconstruct(plain().stack, psf=0.3, reference=5).image
+    assert rms(reconstruct(frames, psf=0.3, reference=5).image / 5 - expected) < 0.005
+
+
+def test_a_nearly_dark_first_frame_is_not_the_reference():
+    frames = plain().stack.copy()
+    frames[0] = 0.02 * frames[0] + np.random.default_rng(0).normal(0, 0.01, (64, 64))
+    result = reconstruct(frames)
+    assert result.reference == 1 and result.frame_weights[1:].all()
+
+
+def test_opposite_stains_do_not_cancel():
+    result = reconstruct(np.stack([plain().stack, 1 - plain().stack], axis=-1), channel_axis=-1)
+    assert np.abs(result.shifts - plain().shifts).max() < 0.02
+
+
+def test_a_grating_along_an_axis_is_registered_across_it():
+    shifts = plain().shifts[:, 1]
+    frames = np.sin(0.9 * (np.arange(64) - shifts[:, None, None])) + np.random.default_rng(0).normal(
+        0, 0.02, (16, 64, 64)
+    )
+    assert rms(reconstruct(frames, psf=0).image - np.sin(0.9 * (np.arange(128) / 2 - 0.25))) < 0.04

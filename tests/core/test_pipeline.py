@@ -62,6 +62,7 @@ def test_a_calibration_repeats_the_run_and_takes_changes():
     smoother = reconstruct(stack, calibration=first.calibration, strength=20, exclude=[3])
     assert np.abs(np.diff(smoother.image)).mean() < np.abs(np.diff(first.image)).mean()
     assert smoother.frame_weights[3] == 0
+    assert reconstruct(stack, calibration=first.calibration, frames=[0, 2, 5]).frames == (0, 2, 5)
     with pytest.raises(ValueError, match="calibration is for frames of"):
         reconstruct(stack[:, :40], calibration=first.calibration)
 

@@ -13,7 +13,7 @@ MOTIONS = {
     "affine": "The frames also turn or change scale, so the motion is affine.",
     "projective": "The frames also change perspective, so the motion is projective.",
     "dense": "The frames also warp, so each has a dense motion field.",
-    "translation": "The frames only shift, so the motion is a translation.",
+    "translation": "The motion is a translation.",
 }
 
 
@@ -23,7 +23,12 @@ def notes(calibration: Calibration, factor: int, *, chose_motion: bool) -> Itera
         by_reason[reason].append(index)
     for reason, indices in by_reason.items():
         yield f"{'Frame' if len(indices) == 1 else 'Frames'} {_ranges(indices)} left out: {reason}."
-    if chose_motion:
+    if calibration.featureless:
+        yield (
+            "The frames match each other no better than noise does, so the shifts are unsure "
+            "and the result is little more than their smoothed mean."
+        )
+    elif chose_motion:
         yield MOTIONS[calibration.motion.kind]
 
     positions = _distinct_positions(calibration, factor)
@@ -34,8 +39,8 @@ def notes(calibration: Calibration, factor: int, *, chose_motion: bool) -> Itera
         )
     elif positions < 0.7 * factor**2:
         yield (
-            f"The frames cover only {positions} of the {factor**2} sub-pixel positions that factor {factor} needs, "
-            "so the finest detail is interpolated. More frames, or a smaller factor, would help."
+            f"The frames cover only {positions} of the {factor**2} sub-pixel positions that factor "
+            f"{factor} needs, so the finest detail is interpolated. More frames would help."
         )
     response = np.abs(calibration.psf.transfer(np.array([0, 0.5]), np.array([0, 0.5])))
     if factor > 1 and max(response[0, 1], response[1, 0]) < FAINT_RESPONSE:

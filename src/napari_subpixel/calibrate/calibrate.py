@@ -1,172 +1,124 @@
 """From frames to a calibration: glance, track, refine, then choose the PSF and the prior."""
 
 from dataclasses import replace
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from ..arrays import Array
 from ..calibration import Calibration
-from ..frames import Frames
+from ..frames import Frames, mixture
 from ..limits import Unusable
 from ..model.motion import Motion, MotionKind
-from ..model.prior import Prior
 from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
 from ..steps import Steps, part
 from ..workers import Workers
 from .glance import Glance, glance
 from .known import Known
-from .patches import patches
-from .refine import Survey, Unknowns, refine
+from .patches import Survey
+from .refine import Unknowns, refine
+from .roll import Roll
 from .strength import choose_prior, usual_prior
-from .stuck import stuck_pixels
-from .track import track
+from .stuck import only_if_certain, stuck_pixels
+from .track import Track, track
 
-MOST_NODES = 2_000_000  # of a dense field, over all frames
+WORKING_PSF = GaussianPSF(0.25)  # serves to register the frames, until theirs is known
 
 
 def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> Steps[Calibration]:
-    """Estimate whatever is not `known`, for a result `factor` times as fine."""
-    seen = yield from part(glance(frames, workers), 0, 0.1)
-    reasons, copies = _screen(frames, seen, known)
-    candidates = np.array([position for position in range(len(frames)) if position not in reasons])
-    if isinstance(known.motion, Motion):
-        reference = int(candidates[0]) if known.reference is None else known.reference
-        motion, kinds = known.motion.relative_to(reference), ()
-    else:
-        tracked = yield from part(track(seen, candidates, known.reference), 0.1, 0.2)
-        motion, reference, reasons = tracked.motion, tracked.reference, reasons | tracked.lost
-        kinds = get_args(MotionKind) if known.motion == "auto" else (known.motion,)
-        if len(tracked.lost) == len(candidates) - 1 > 0:
-            raise Unusable(
-                f"No other frame matches frame {frames.indices[reference]}. Choose another reference."
-            )
+    """Estimate whatever is not `known`, for a result `factor` times as fine.
 
-    block = 8
-    while len(frames) * frames.bounds.area / block**2 > MOST_NODES and block < 32:
-        block *= 2
-    survey = Survey(seen, patches(frames.bounds, seen, reference, block), block, min(factor, 4), workers)
-    sensor, prior = _first_guess(seen.crops.mean(axis=1), seen.ceilings.mean(), survey.factor)
-    whole = Calibration(
+    The motion and the blur come from a mix of the channels; each channel has its own sensor and prior.
+    """
+    seen = yield from part(glance(frames, workers), 0, 0.1)
+    roll = Roll.call(seen, known)
+    tracked = yield from part(_coarse_motion(seen, roll, known), 0.1, 0.2)
+    roll = roll.without(tracked.lost)
+    survey = Survey.of(seen, tracked.reference, factor, workers)
+    found = Calibration(
         frames=frames.indices,
-        reference=frames.indices[reference],
+        reference=frames.indices[tracked.reference],
         frame_shape=frames.shape,
         window=frames.bounds,
-        motion=motion,
-        psf=known.psf or GaussianPSF(0.25),
+        motion=tracked.motion,
+        psf=known.psf or WORKING_PSF,
         frame_blur=np.zeros((len(frames), 2)) if known.frame_blur is None else known.frame_blur,
-        sensors=(sensor,),
-        priors=(prior,),
-        left_out={frames.indices[position]: reason for position, reason in reasons.items()},
-    )
-    used = np.flatnonzero(whole.used)
-    whole = replace(whole, sensors=(_with_stuck(sensor, frames.select(used).grey()),))
-    unknowns = Unknowns(kinds, blur=known.frame_blur is None, frames=True)
-    shared = whole.select(frames.select(used).indices)
-    shared = yield from part(refine(frames.select(used).grey(), shared, survey, unknowns), 0.2, 0.7)
-    used = np.flatnonzero(np.isin(frames.indices, shared.frames))
-    if known.psf is None:
-        grey = frames.select(used).grey()
-        prior, psf = yield from part(choose_prior(grey, shared, survey, find_psf=True), 0.7, 0.8)
-        shared = replace(shared, psf=psf)
+        sensors=(),
+        priors=(),
+        featureless=tracked.featureless,
+    ).select([frames.indices[position] for position in roll.present])
 
-    sensors, priors = [], []
-    for number in range(frames.channels):
-        channel, own = frames.select(used).channel(number), shared
-        start, stop = 0.8 + 0.2 * np.array([number, number + 1]) / frames.channels
-        if frames.channels > 1:
-            sensor, prior = _first_guess(seen.crops[:, number], seen.ceilings[number], survey.factor)
-            own = replace(shared, sensors=(_with_stuck(sensor.select(used), channel),), priors=(prior,))
-            own = yield from part(refine(channel, own, survey, Unknowns()), start, (start + stop) / 2)
-        if not _stuck_for_certain(own):
-            own = replace(own, sensors=(replace(own.sensors[0], stuck=None),))
-        sensors.append(own.sensors[0])
-        if known.priors is None and (known.psf is not None or frames.channels > 1):
-            prior, _ = yield from part(
-                choose_prior(channel, own, survey, find_psf=False), (start + stop) / 2, stop
-            )
-        priors.append(prior)
-    return _completed(
-        whole, replace(shared, sensors=tuple(sensors), priors=tuple(known.priors or priors)), used, copies
-    )
+    grey = frames.mixed(seen.shares)
+    ceiling = float(mixture(seen.ceilings, seen.shares)) if seen.shares.min() >= 0 else np.inf
+    found = _with_rough_sensor(found, grey, seen.grey_crops, tracked.gains[roll.present], ceiling, survey)
+    unknowns = Unknowns(_kinds(known, tracked), blur=known.frame_blur is None, frames=True)
+    found = yield from part(refine(grey, found, survey, unknowns), 0.2, 0.6)
+    middle = 1.0 if frames.channels == 1 else 0.7
+    if known.psf is None or (frames.channels == 1 and known.priors is None):
+        found = yield from part(choose_prior(grey, found, survey, find_psf=known.psf is None), 0.6, middle)
+
+    channels = [found] if frames.channels == 1 else []
+    for number in range(len(channels), frames.channels):
+        start, stop = middle + (1 - middle) * np.array([number, number + 1]) / frames.channels
+        channels.append((yield from part(_channel(frames, number, found, known, survey), start, stop)))
+    sensors = tuple(only_if_certain(channel) for channel in channels)
+    priors = tuple(known.priors or (channel.priors[0] for channel in channels))
+    return roll.completed(replace(found, sensors=sensors, priors=priors))
 
 
-def _screen(frames: Frames, seen: Glance, known: Known) -> tuple[dict[int, str], dict[int, int]]:
-    """Why frames cannot be used at all, and which frames repeat which; all by position."""
-    reasons = dict.fromkeys(known.excluded, "excluded")
+def _kinds(known: Known, tracked: Track) -> tuple[MotionKind, ...]:
     if isinstance(known.motion, Motion):
-        reasons |= dict.fromkeys(np.flatnonzero(~known.motion.known).tolist(), "no motion was given")
-    reasons = dict.fromkeys(np.flatnonzero(~seen.varied).tolist(), "blank") | reasons
-    if len(reasons) == len(frames):
-        causes = " or ".join(sorted(set(reasons.values())))
-        raise Unusable(f"No frame is left to work with ({causes}). Check the stack, its axes and the mask.")
-    if known.reference in reasons:
+        return ()
+    if known.motion != "auto":
+        return (known.motion,)
+    return ("translation",) if tracked.featureless else get_args(MotionKind)
+
+
+def _coarse_motion(seen: Glance, roll: Roll, known: Known) -> Steps[Track]:
+    if isinstance(known.motion, Motion):
+        reference = int(roll.present[0]) if known.reference is None else known.reference
+        return Track(known.motion.relative_to(reference), reference, {}, np.ones(len(seen.indices)))
+    tracked = yield from track(seen, roll.present, known.reference)
+    if len(tracked.lost) == len(roll.present) - 1 > 0:
         raise Unusable(
-            f"Frame {frames.indices[known.reference]} cannot be the reference ({reasons[known.reference]}). "
-            "Choose another, or none."
+            f"No other frame matches frame {seen.indices[tracked.reference]}. Choose another reference."
         )
-    originals: dict[bytes, int] = {}
-    copies = {}
-    for position in sorted(set(range(len(frames))) - set(reasons), key=lambda p: (p != known.reference, p)):
-        original = originals.setdefault(
-            seen.thumbnails[position].tobytes() + seen.crops[position].tobytes(), position
-        )
-        if original != position:
-            copies[position], reasons[position] = original, "an exact copy of another frame"
-    return reasons, copies
+    return tracked
 
 
-def _first_guess(crops: Array, ceiling: float, factor: int) -> tuple[Sensor, Prior]:
-    """From the middle of each frame. Texture counts as noise here, which is the safe way to err."""
+def _channel(
+    frames: Frames, number: int, shared: Calibration, known: Known, survey: Survey
+) -> Steps[Calibration]:
+    channel, seen = frames.channel(number), survey.glance
+    found = _with_rough_sensor(
+        shared, channel, seen.crops[:, number], shared.sensors[0].gains, seen.ceilings[number], survey
+    )
+    found = yield from part(refine(channel, found, survey, Unknowns()), 0, 0.5)
+    if known.priors is None:
+        found = yield from part(choose_prior(channel, found, survey, find_psf=False), 0.5, 1)
+    return found
+
+
+def _with_rough_sensor(
+    found: Calibration, frames: Frames, crops: Array, gains: Array, ceiling: float, survey: Survey
+) -> Calibration:
+    """From the middle of each frame of one channel. Texture counts as noise here: the safe way to err."""
+    crops = crops[np.isin(frames.indices, found.frames)]
     known = np.isfinite(crops)
-    level = float(np.mean(crops, where=known, dtype=float)) if known.any() else 0.0
-    crops = np.where(known, crops - np.float32(level), 0)
-    steps = np.diff(crops, axis=1)
+    means = np.sum(crops, axis=(1, 2), where=known, dtype=float) / np.maximum(known.sum(axis=(1, 2)), 1)
+    level = float(means[found.reference_position])
+    # Small changes of exposure are left to the fit, which is not misled by a view that moves.
+    exposed = np.abs(np.log(gains)) > 0.25
+    gains, offsets = np.where(exposed, gains, 1), np.where(exposed, means - gains * level, 0)
+    crops = np.where(known, (crops - means[:, None, None]) / gains[:, None, None], 0).astype(np.float32)
+    down, across = np.diff(crops, axis=1), np.diff(crops, axis=2)
     smallest = max(1e-3 * float(np.abs(crops).mean()), 1e-6 * abs(level)) or 1.0
-    noise = np.abs(np.diff(steps, axis=2)).mean(axis=(1, 2), dtype=float) * 0.63
-    noise = np.maximum(noise, max(np.median(noise), smallest))
-    slope = max(1.5 * float(np.abs(steps).mean()), smallest)
-    return replace(Sensor.plain(noise), level=level, ceiling=float(ceiling)), usual_prior(slope, factor)
-
-
-def _with_stuck(sensor: Sensor, frames: Frames) -> Sensor:
-    stuck = stuck_pixels(frames, float(np.median(sensor.noise)))
-    return replace(sensor, stuck=stuck if len(stuck) else None)
-
-
-def _stuck_for_certain(calibration: Calibration) -> bool:
-    """Whether no star could stay within one pixel: the scene moves too far, or the optics are too soft."""
-    shifts = calibration.motion.shifts(calibration.frame_shape)
-    moves = (np.quantile(shifts, 0.8, axis=0) - np.quantile(shifts, 0.2, axis=0)).max() > 1
-    return bool(moves or abs(calibration.psf.transfer(np.zeros(1), np.array([0.5]))[0, 0]) < 0.3)
-
-
-def _completed(whole: Calibration, found: Calibration, used: Array, copies: dict[int, int]) -> Calibration:
-    """Put what was found for the used frames among all frames. A copy lies where its original does."""
-
-    def spread(values: Any, blank: float) -> Array:
-        full = np.full((len(whole.frames), *values.shape[1:]), blank, values.dtype)
-        full[used] = values
-        full[list(copies)] = full[list(copies.values())]
-        return full
-
-    motion = found.motion
-    field = None if motion.field is None else spread(motion.field, 0)
-    sensors = (
-        replace(
-            sensor,
-            gains=spread(sensor.gains, 1),
-            offsets=spread(sensor.offsets, 0),
-            noise=spread(sensor.noise, np.nan),
-        )
-        for sensor in found.sensors
+    noise = 0.63 * np.abs(np.diff(down, axis=2)).mean(axis=(1, 2), dtype=float)
+    typical = max(float(np.median(noise)), smallest)
+    slope = max(0.75 * float(np.abs(down).mean() + np.abs(across).mean()), smallest)
+    stuck = stuck_pixels(frames.only(found.frames), typical)
+    sensor = Sensor(
+        gains, offsets, gains * np.maximum(noise, typical), level, ceiling=float(ceiling), stuck=stuck
     )
-    return replace(
-        found,
-        frames=whole.frames,
-        motion=replace(motion, matrices=spread(motion.matrices, np.nan), field=field),
-        frame_blur=spread(found.frame_blur, 0),
-        sensors=tuple(sensors),
-        left_out=dict(sorted((whole.left_out | found.left_out).items())),
-    )
+    return replace(found, sensors=(sensor,), priors=(usual_prior(slope, survey.factor),))

@@ -72,7 +72,7 @@ def fit_cuts(cuts: Array, psfs: tuple[PSF, ...], reach: float) -> Fits:
 
 @lru_cache(maxsize=16)
 def _edge_shapes(psfs: tuple[PSF, ...], reach: float) -> Array:
-    """(psfs, 3 * offsets, places) unit vectors: steps, bright lines and dark lines, steepest near the middle."""
+    """(psfs, 3 * offsets, places) unit vectors: steps, bright and dark lines, steepest near the middle."""
     frequencies, distances = np.arange(0, 3, 1 / 32), np.arange(-512, 513) / 64
     waves = np.cos(2 * np.pi * np.outer(frequencies, distances))
     waves[0] /= 2

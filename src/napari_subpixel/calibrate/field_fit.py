@@ -47,7 +47,7 @@ def _unexplained(sums: Array, findings: Sequence[Findings]) -> Array:
 
 
 def _smooth_fit(sums: Array, field: Array) -> Array:
-    """Minimise the blocks' misfit plus `stiffness |Laplacian field|^2`, with each frame's stiffness from its evidence."""
+    """Minimise the blocks' misfit plus `stiffness |Laplacian field|^2`; each frame finds its stiffness."""
     own, cross = sums[:, [0, 2]], sums[:, 1:2]
     rows, columns = (
         2 - 2 * np.cos(np.pi * np.arange(size, dtype=np.float32) / size) for size in field.shape[2:]

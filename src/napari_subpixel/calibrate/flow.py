@@ -50,7 +50,7 @@ def first_field(glance: Glance, calibration: Calibration, block: int) -> Steps[M
     nodes = (np.indices(counts).reshape(2, -1) * block + (block - glance.binning) / 2) / glance.binning
     field = np.zeros((len(matrices), 2, *counts), np.float32)
     for side in (range(reference + 1, len(matrices)), range(reference - 1, -1, -1)):
-        flow = np.zeros((2, *shape), np.float32)
+        flow: Array = np.zeros((2, *shape), np.float32)
         for position in side:
             frame, matrix = image(position), matrices[position].astype(np.float32)
             # The last frame's flow helps under parallax, but not in turbulent air.

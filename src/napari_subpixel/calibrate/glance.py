@@ -8,9 +8,10 @@ import numpy as np
 
 from ..arrays import Array, Window
 from ..compiled import kernel
-from ..frames import Frames
+from ..frames import Frames, mixture
 from ..steps import Step, Steps
 from ..workers import Workers
+from .mixing import channel_shares
 
 THUMBNAIL_SIDE = 128
 CROP_SIDE = 64
@@ -20,16 +21,24 @@ BATCH_PIXELS = 1_000_000
 @dataclass(frozen=True, eq=False)
 class Glance:
     thumbnails: Array
-    """(frames, rows, columns) the mean of the channels, without spikes, binned; NaN where missing."""
+    """(frames, rows, columns) the channels mixed, without spikes, binned; NaN where missing."""
     binning: int
     bounds: Window
     indices: tuple[int, ...]
     crops: Array
     """(frames, channels, rows, columns) the middle of each frame, at full resolution."""
+    shares: Array
+    """(channels,) how the channels are mixed into one, for all that they have in common."""
     varied: Array
     """(frames,) whether each frame holds more than one value."""
     ceilings: Array
     """(channels,) the value at which each channel clips, or infinity."""
+    clipped: Array
+    """(frames,) the share of each frame that is clipped."""
+
+    @property
+    def grey_crops(self) -> Array:
+        return mixture(self.crops.swapaxes(0, 1), self.shares)
 
     @property
     def enlargement(self) -> Array:
@@ -46,40 +55,45 @@ def glance(frames: Frames, workers: Workers) -> Steps[Glance]:
     batches = np.array_split(
         np.arange(len(frames)), min(len(frames), len(frames) * frames.bounds.area // BATCH_PIXELS + 1)
     )
-    looks = []
-    for batch in workers.map(partial(_look_at, frames, binning), batches):
+    shares, looks = channel_shares(frames), []
+    for batch in workers.map(partial(_look_at, frames, binning, shares), batches):
         looks += batch
         yield Step("Reading the frames", len(looks) / len(frames))
-    thumbnails, crops, peaks, counts, varied = (np.array(column) for column in zip(*looks, strict=True))
+    thumbnails, crops, varied, tops = (np.array(column) for column in zip(*looks, strict=True))
+    peaks, counts, runners_up = tops.transpose(2, 0, 1)
     highest = peaks.max(axis=0)
+    counts, runners_up = counts * (peaks == highest), runners_up * (peaks == highest)
     # A sensor that clips piles values up at its highest.
-    piled = (counts * (peaks == highest)).sum(axis=0) >= 4 * len(frames)
+    piled = counts.sum(axis=0) >= 4 * len(frames) + 2 * runners_up.sum(axis=0)
+    clipped = (counts * piled).max(axis=1) / frames.bounds.area
+    ceilings = np.where(piled, highest, np.inf)
     return Glance(
-        thumbnails, binning, frames.bounds, frames.indices, crops, varied, np.where(piled, highest, np.inf)
+        thumbnails, binning, frames.bounds, frames.indices, crops, shares, varied, ceilings, clipped
     )
 
 
-def _look_at(frames: Frames, binning: int, positions: Array) -> list[tuple[Array, ...]]:
-    looks: list[tuple[Array, ...]] = []
+def _look_at(frames: Frames, binning: int, shares: Array, positions: Array) -> list[tuple]:
+    looks: list[tuple] = []
     pixels = np.empty((frames.channels, *frames.bounds.shape), np.float32)
     middle = [slice(max(size - CROP_SIDE, 0) // 2, (size + CROP_SIDE) // 2) for size in frames.bounds.shape]
     for position in positions:
         frames.read_into(pixels, position, frames.bounds)
-        grey = pixels[0] if frames.channels == 1 else pixels.mean(axis=0)
-        peaks = np.fmax.reduce(pixels.reshape(len(pixels), -1), axis=1, initial=-np.inf)
-        counts = np.array(
-            [np.count_nonzero(channel == peak) for channel, peak in zip(pixels, peaks, strict=True)]
-        )
-        looks.append(
-            (
-                _thumbnail(grey, binning),
-                pixels[:, *middle].copy(),
-                peaks,
-                counts,
-                (pixels < peaks[:, None, None]).any(),
-            )
-        )
+        grey = pixels[0] if frames.channels == 1 else mixture(pixels, shares)
+        tops = [_top(channel.ravel()) for channel in pixels]
+        varied = any((channel < peak).any() for channel, (peak, _, _) in zip(pixels, tops, strict=True))
+        looks.append((_thumbnail(grey, binning), pixels[:, *middle].copy(), varied, tops))
     return looks
+
+
+def _top(values: Array) -> tuple[float, int, int]:
+    """The highest value, how often it occurs, and how often the next does. Two levels make no pile."""
+    peak = np.fmax.reduce(values, initial=-np.inf)
+    count = int(np.count_nonzero(values == peak))
+    if count < 4:
+        return float(peak), count, 0
+    lower = values[values < peak]
+    runners_up = int(np.count_nonzero(lower == lower.max(initial=-np.inf)))
+    return float(peak), count, values.size if runners_up == lower.size else runners_up
 
 
 @kernel

@@ -66,12 +66,15 @@ class Known:
                 f"The calibration is for frames of {calibration.frame_shape} in {len(calibration.sensors)} "
                 f"channel(s), but these are {frames.shape} in {frames.channels}. Run without it."
             )
-        if self.reference not in (None, calibration.reference_position):
-            if not calibration.motion.known[self.reference]:
-                raise Unusable(
-                    f"The calibration could not place frame {frames.indices[self.reference]}. Choose another reference."
-                )
-            calibration = calibration.with_reference(frames.indices[self.reference])
+        if self.reference is not None and (index := frames.indices[self.reference]) != calibration.reference:
+            if not calibration.motion.known[calibration.frames.index(index)]:
+                raise Unusable(f"The calibration could not place frame {index}. Choose another reference.")
+            calibration = calibration.with_reference(index)
+        if calibration.reference not in frames.indices:
+            raise ValueError(
+                f"The calibration's reference, frame {calibration.reference}, is not chosen. Choose another."
+            )
+        calibration = calibration.select(frames.indices)
         calibration = replace(
             calibration,
             motion=self.motion.relative_to(calibration.reference_position)
@@ -95,8 +98,8 @@ def _optics(psf: Any, frame_count: int) -> tuple[PSF | None, Array | None]:
     sigmas = np.asarray(psf)
     if sigmas.dtype.kind not in "uif" or sigmas.shape not in ((), (frame_count,)):
         raise ValueError(
-            f"psf must be a sigma in input pixels, or one for each of the {frame_count} frames. For a width per "
-            "axis use GaussianPSF((rows, columns)), for a lens DiffractionPSF, and for a kernel MeasuredPSF."
+            f"psf must be a sigma in input pixels, or one for each of the {frame_count} frames. "
+            "For a width per axis use GaussianPSF, for a lens DiffractionPSF, for a kernel MeasuredPSF."
         )
     GaussianPSF(float(sigmas.max()))  # checks the range
     shared = GaussianPSF(float(sigmas.min()))

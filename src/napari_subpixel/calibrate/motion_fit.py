@@ -1,4 +1,4 @@
-"""One Gauss-Newton step of the motion, from sums over blocks, and the choice of the simplest model that fits."""
+"""One Gauss-Newton step of the motion from sums over blocks, under the simplest model that fits."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -14,7 +14,7 @@ from .residuals import BLOCK_COUNT, BLOCK_LIGHT, BLOCK_SLOPE, BLOCK_SQUARE, Find
 
 FITTING = 3.0  # times the expected variance, up to which a block counts
 FEWEST_SAMPLES = 8
-LARGEST_MISFIT = 0.15  # input pixels; more is movement
+LARGEST_MISFIT = 0.25  # input pixels; more is movement
 
 
 class Noise(NamedTuple):
@@ -36,7 +36,9 @@ def fit_noise(findings: Sequence[Findings], variances: Array, reference: int) ->
     )
     seen, tiny = counts > 0, 1e-6 * variances[:, None]
     # A block's own variance is what its better frames show; a frame's, how it compares in most blocks.
-    relative = _quantile(squares / (_quantile(squares, seen, 0.5, axis=0) + tiny), seen, 0.5, axis=1) + 1e-3
+    usual = _quantile(squares, seen, 0.5, axis=0)
+    lively = seen & (usual > 0.01 * usual.mean())  # a black background has no noise to compare
+    relative = _quantile(squares / (usual + tiny), lively, 0.5, axis=1) + 1e-3
     typical = _quantile(squares / relative, seen, 0.3, axis=0)[0]
     totals = counts.sum(axis=0)
     means = np.array(
@@ -44,13 +46,14 @@ def fit_noise(findings: Sequence[Findings], variances: Array, reference: int) ->
     )
     shot, steep = _growth(means, typical / (np.mean(typical) + tiny.min()), totals)
 
-    # A block that is bad in every frame shows the model's error, and counts. One that is bad in a few has moved.
-    fitting = counts * (squares <= FITTING * relative * typical)
-    ratios = squares / (np.maximum(1 + shot * light, DARKEST) + steep * slopes)
-    ratios = np.minimum(ratios, 10 * _quantile(ratios, seen, 0.5, axis=1))
-    scales = np.sum(fitting * ratios, axis=1) / (fitting.sum(axis=1) + 1e-9)
+    # A block that is bad in every frame shows the model's error. One that is bad in a few has moved.
+    fitting = counts * (squares <= FITTING * relative * typical + tiny)
+    growth = np.maximum(1 + shot * light, DARKEST) + steep * slopes
+    ratios, weights = squares / growth, fitting * np.sqrt(growth)
+    ratios = np.minimum(ratios, 10 * _quantile(ratios, lively, 0.5, axis=1))
+    scales = np.sum(weights * ratios, axis=1) / (weights.sum(axis=1) + 1e-9)
     # Nothing has moved in the reference, so only what is bad all over it is its noise.
-    scales[reference] = min(scales[reference], 2 * _quantile(ratios, seen, 0.25, axis=1)[reference, 0])
+    scales[reference] = min(scales[reference], 2 * _quantile(ratios, lively, 0.25, axis=1)[reference, 0])
     misfit = min(np.sqrt(steep * np.median(scales)), LARGEST_MISFIT)
     astray = 1 - fitting.sum() / (counts.sum() + 1e-9)
     return Noise(np.where(seen.any(axis=1), scales, np.nan), shot, float(misfit), float(astray))

@@ -60,7 +60,7 @@ class Template:
         columns = np.stack([values[every].ravel(), down, across, down * y, down * x, across * y, across * x])
         self.valid = np.isfinite(columns).all(axis=0)
         self.columns = np.where(self.valid, columns, 0)
-        self.count = max(np.count_nonzero(self.valid), 1)
+        self.count = int(np.count_nonzero(self.valid)) or 1
 
     def fit(self, frame: Array, matrix: Array) -> Match:
         """Refine an affine matrix that is right to a pixel or two."""
@@ -70,7 +70,7 @@ class Template:
             seen = np.isfinite(warped) & self.valid
             warped, own = np.where(seen, warped, 0), values * seen
             overlap, energies = (
-                np.count_nonzero(seen) / self.count,
+                int(np.count_nonzero(seen)) / self.count,
                 (float(own @ own), float(warped @ warped)),
             )
             if overlap < SMALLEST_OVERLAP or min(energies) == 0:

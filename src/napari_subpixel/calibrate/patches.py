@@ -1,25 +1,54 @@
 """The sample of the scene on which the global numbers are estimated."""
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
 from ..arrays import Array, Window
+from ..model.blur import smoothed
 from ..solve.tiling import tile_side, tiles
+from ..workers import Workers
 from .glance import Glance
 
 PATCH_SIDE = 56
 SECTORS = 3
 HALO = 3
+FINEST_FACTOR = 4  # a finer grid would tell no more about the camera
+MOST_NODES = 2_000_000  # of a dense field, over all frames
 
 
-def cover(bounds: Window, frame_count: int, factor: int, step: int) -> list[Window]:
-    return tiles(bounds, tile_side(frame_count, factor, HALO), step)
+@dataclass(frozen=True)
+class Survey:
+    """Where and how finely the frames are studied."""
+
+    glance: Glance
+    patches: list[Window]
+    block: int
+    """The side of the blocks that each pull on the motion; also the spacing of a dense field."""
+    factor: int
+    workers: Workers
+
+    @classmethod
+    def of(cls, glance: Glance, reference: int, factor: int, workers: Workers) -> "Survey":
+        block = 8
+        while len(glance.indices) * glance.bounds.area / block**2 > MOST_NODES and block < 32:
+            block *= 2
+        return cls(
+            glance,
+            patches(glance.bounds, glance, reference, block),
+            block,
+            min(factor, FINEST_FACTOR),
+            workers,
+        )
+
+    def cover(self) -> list[Window]:
+        """Tiles over all of the frames' bounds."""
+        return tiles(self.glance.bounds, tile_side(len(self.glance.indices), self.factor, HALO), self.block)
 
 
 def patches(bounds: Window, glance: Glance, reference: int, step: int) -> list[Window]:
-    """The most textured patch of each sector, best first. Each starts a multiple of `step` from the corner."""
+    """The most textured patch of each sector, best first. Each starts whole `step`s from the corner."""
     side = max(min(PATCH_SIDE, tile_side(len(glance.thumbnails), 1, HALO)) // step, 1) * step
     texture = _texture(glance.thumbnails[reference], max(side // glance.binning, 1))
     starts = []
@@ -44,5 +73,5 @@ def patches(bounds: Window, glance: Glance, reference: int, step: int) -> list[W
 
 def _texture(thumbnail: Array, side: int) -> Array:
     """How well a patch round each pixel would fix a shift in its weaker direction."""
-    slopes = (np.nan_to_num(np.abs(slope)) for slope in np.gradient(thumbnail))
-    return np.minimum(*(ndimage.uniform_filter(slope, side, mode="constant") for slope in slopes))
+    slopes = smoothed(np.nan_to_num(np.abs(np.gradient(thumbnail))), round(side / 3.5, 1))
+    return slopes.min(axis=0)

@@ -1,11 +1,11 @@
-"""Each frame's gain, offset, noise and extra blur, and the sensor's fixed pattern, from the residuals."""
+"""Each frame's gain, offset, noise and extra blur, from the residuals."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array, Window, binned
+from ..arrays import Array
 from ..model.blur import blur_groups
 from ..model.sensor import Sensor
 from .noise import Noise
@@ -13,7 +13,6 @@ from .residuals import LIGHT, ONE, RESIDUAL, Findings, sample_counts
 
 MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
 SAME_BLUR = 0.02  # difference in that variance that does not matter
-FAINTEST_PATTERN = 0.08  # of the noise's variance
 
 
 def fit_frames(
@@ -24,7 +23,7 @@ def fit_frames(
     counts = sample_counts(findings)
     variances = (sensor.noise / sensor.gains) ** 2
     # Wide priors on the gain and the blur keep the fit finite where there is no texture.
-    priors = np.outer(variances, [0, 4, 4, 4]) + [1e-6, 0, 0, 0]
+    priors = np.outer(variances, [0, 4, 4, 4]) + np.array([1e-6, 0, 0, 0])
     inverses = np.linalg.inv(products[:, :RESIDUAL, :RESIDUAL] + priors[:, None] * np.eye(4))
     fits = (inverses @ products[:, :RESIDUAL, RESIDUAL, None])[..., 0]
     # What the fit explains will be gone in the next round.
@@ -67,43 +66,3 @@ def _extra_blur(variances: Array, errors: Array) -> Array:
     same = variances < sharpest + SAME_BLUR + 3 * errors
     base = np.average(variances, axis=0, weights=same / (errors**2 + 1e-12))
     return np.sqrt(np.where(same, 0, np.clip(variances - base, 0, MOST_EXTRA_VARIANCE)))
-
-
-def shows_pattern(findings: Sequence[Findings]) -> bool:
-    """Whether different frames' residuals agree at the same sensor pixel, nearly all over the sensor.
-
-    A part of the scene that happens to keep still on the sensor must not be taken for a pattern.
-    """
-    squares = [binned(_agreement(found.sensor_sums), 16).reshape(4, -1) for found in findings]
-    products, pairs, variances, counts = np.concatenate(squares, axis=1)
-    well_seen = (pairs > 6) & (variances > 0)
-    shares = products[well_seen] / pairs[well_seen] / (variances[well_seen] / counts[well_seen])
-    return bool(well_seen.any() and np.quantile(shares, 0.15) > FAINTEST_PATTERN)
-
-
-def fit_pattern(pattern: Array | None, window: Window, findings: Sequence[Findings]) -> Array:
-    """Offsets by column, by row and by pixel, each shrunk by how well the frames pin it down."""
-    sums = np.zeros((3, *window.shape), np.float32)
-    for found in findings:
-        known = found.sensor_window.clipped(window)
-        sums[:, *known.within(window)] += found.sensor_sums[:, *known.within(found.sensor_window)]
-    products, pairs, squares, samples = _agreement(sums).sum(axis=(1, 2), dtype=float) + 1e-30
-    noise = max(squares / samples - products / pairs, 1e-30)
-    counts = sums[0]
-    left = sums[1] / (counts + 1e-6) + (0 if pattern is None else pattern)
-    fitted = np.zeros_like(left)
-    for axes in (0, 1, ()):
-        totals = counts.sum(axis=axes, keepdims=True) + 1e-6
-        means = (left * counts).sum(axis=axes, keepdims=True) / totals
-        means -= np.average(means, weights=totals)
-        real = max(np.average(means**2 - noise / totals, weights=totals * (totals > 0.5) + 1e-20), 0)
-        part = means * (real / (real + noise / totals))
-        fitted, left = fitted + part, left - part
-    return fitted.astype(np.float32)
-
-
-def _agreement(sums: Array) -> Array:
-    """For each sensor pixel: the sum of the products of its residuals in pairs, and the number of pairs;
-    the sum of their squares, and their number."""
-    counts, totals, squares = sums
-    return np.stack([totals**2 - squares, counts * np.maximum(counts - 1, 0), squares, counts])

@@ -3,22 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Window
 from ..calibration import Calibration
 from ..frames import Frames
 from ..model.motion import MotionKind
 from ..steps import Step, Steps, part
-from ..workers import Workers
 from .field_fit import fit_field
 from .flow import first_field
-from .glance import Glance
 from .motion_fit import fit_matrices, movement
 from .noise import fit_noise
-from .patches import cover
-from .photometry import fit_frames, fit_pattern, shows_pattern
+from .patches import Survey
+from .pattern import fit_pattern, shows_pattern
+from .photometry import fit_frames
 from .residuals import Findings, sample_counts, study
 
 MOST_ROUNDS = 9
@@ -27,110 +26,122 @@ FEEBLEST = 0.02  # of the typical frame's weight
 
 
 @dataclass(frozen=True)
-class Survey:
-    """Where and how finely the frames are studied."""
-
-    glance: Glance
-    patches: Sequence[Window]
-    block: int
-    """The side of the blocks that each get their own pull; also the spacing of a dense field."""
-    factor: int
-    workers: Workers
-
-
-@dataclass(frozen=True)
 class Unknowns:
     """What is to be estimated beside the sensor."""
 
     kinds: Sequence[MotionKind] = ()
-    """The motion models to choose from, simplest first. None: the motion is known."""
+    """The motion models to choose from, simplest first. Empty if the motion is known."""
     blur: bool = False
     frames: bool = False
     """Whether frames that do not fit are dropped."""
 
 
+class Needs(NamedTuple):
+    """What the rounds so far have shown that the frames call for."""
+
+    dense: bool = False
+    pattern: bool = False
+    wary: bool = False
+
+
 def refine(
     frames: Frames, calibration: Calibration, survey: Survey, unknowns: Unknowns
 ) -> Steps[Calibration]:
-    """Improve a calibration of one channel, which uses every one of `frames`."""
-    if len(frames) < 2:  # nothing to compare
-        return calibration
-    matrix_kinds = [kind for kind in unknowns.kinds if kind != "dense"] or ["affine"]
-    floor = 1e-3 * calibration.priors[0].slope
-    dense = patterned = wary = False
-    left_out: dict[int, str] = {}
-    for turn in range(MOST_ROUNDS):
-        windows = survey.patches
-        if dense and calibration.motion.field is None:
-            done = 1 - 0.6**turn
-            motion = yield from part(first_field(survey.glance, calibration, survey.block), done, done)
+    """Improve a calibration of one channel. It holds only frames that are used, and so does the result."""
+    needs, least = Needs(), 1e-3 * calibration.priors[0].slope
+    for turn in range(MOST_ROUNDS if len(calibration.frames) > 1 else 0):
+        start, stop = 1 - 0.6**turn, 1 - 0.6 ** (turn + 1)
+        if needs.dense and calibration.motion.field is None:
+            motion = yield from part(first_field(survey.glance, calibration, survey.block), start, start)
             calibration = replace(calibration, motion=motion)
-        if dense or patterned:  # both have a value everywhere
-            windows = cover(calibration.window, len(frames), survey.factor, survey.block)
-        findings: list[Findings] = []
-        for found in survey.workers.map(
-            partial(study, frames, calibration, survey.factor, survey.block, wary=wary), windows
-        ):
-            findings.append(found)
-            yield Step("Refining the motion", 1 - 0.6 ** (turn + len(findings) / len(windows)))
-
-        [old], [prior], reference = calibration.sensors, calibration.priors, calibration.reference_position
-        noise = fit_noise(findings, (old.noise / old.gains) ** 2, reference)
-        sensor, frame_blur = fit_frames(old, calibration.frame_blur, findings, noise, floor)
-        wary = noise.astray > 0.03
-        moved = 0.0
-        if patterned:
-            pattern = fit_pattern(old.pattern, calibration.window, findings)
-            change = pattern if old.pattern is None else pattern - old.pattern
-            moved = float(np.mean(change**2) / np.median(sensor.noise) ** 2)
-            sensor = replace(sensor, pattern=pattern)
-        motion, warps, was = calibration.motion, False, (dense, patterned)
-        if dense:
-            motion = fit_field(motion, findings, survey.block, calibration.window).relative_to(reference)
-        elif unknowns.kinds:
-            motion, warps = fit_matrices(motion, findings, survey.block, calibration.window, matrix_kinds)
-            motion = motion.relative_to(reference)
-        moved += movement(calibration.motion, motion, findings, survey.block)
-        # After a long first step, what is left may still be the coarse registration's error.
-        dense |= "dense" in unknowns.kinds and (
-            len(unknowns.kinds) == 1 or (warps and (turn > 0 or moved < 1))
-        )
-        patterned |= turn > 0 and _scene_moves(calibration) and shows_pattern(findings)
-
-        reblurred = unknowns.blur and np.abs(frame_blur**2 - calibration.frame_blur**2).mean() > 0.015
-        slope = max(float(np.sqrt(np.mean([found.slope**2 for found in findings]))), floor)
-        calibration = replace(
-            calibration,
-            motion=motion,
-            sensors=(sensor.relative_to(reference),),
-            frame_blur=frame_blur if unknowns.blur else calibration.frame_blur,
-            priors=(replace(prior, slope=slope),),
-        )
-        if turn and unknowns.frames and (reasons := _misfits(calibration)):
-            left_out |= reasons
-            kept = np.flatnonzero([index not in reasons for index in frames.indices])
-            frames = frames.select(kept)
-            calibration = calibration.select(frames.indices)
-        # Outliers and misfit inflate the first estimates of the noise.
-        quieter = np.median(old.noise) > (1.3 if turn == 1 else 1.1) * np.median(sensor.noise)
-        # In faint light a step may be small beside the noise and still large beside its own error.
-        unsure = not dense and turn < 4 and (reblurred or moved * sample_counts(findings).mean() > 16)
-        if turn and moved < SETTLED and not unsure and not quieter and was == (dense, patterned):
+        findings = yield from part(_study(frames, calibration, survey, needs), start, stop)
+        before, needed = calibration, needs
+        calibration, needs = _improved(calibration, findings, survey, unknowns, needs, least, first=not turn)
+        settled = turn and needs[:2] == needed[:2] and _settled(before, calibration, findings, survey, turn)
+        if (settled or turn > 1) and unknowns.frames:
+            calibration = _without_misfits(calibration)
+        if settled:
             break
-    return replace(calibration, left_out=left_out)
+    return calibration
 
 
-def _scene_moves(calibration: Calibration) -> bool:
-    """Whether frames lie far enough apart for the sensor's pattern to be told from the scene."""
-    shifts = calibration.motion.shifts(calibration.frame_shape)
-    distances = np.hypot(*(shifts - np.median(shifts, axis=0)).T)
-    return len(shifts) >= 5 and bool(np.median(distances) > 0.8)
+def _study(frames: Frames, calibration: Calibration, survey: Survey, needs: Needs) -> Steps[list[Findings]]:
+    # A field and a pattern have a value everywhere.
+    windows = survey.cover() if needs.dense or needs.pattern else survey.patches
+    work = partial(
+        study, frames.only(calibration.frames), calibration, survey.factor, survey.block, wary=needs.wary
+    )
+    findings = []
+    for found in survey.workers.map(work, windows):
+        findings.append(found)
+        yield Step("Refining the motion", len(findings) / len(windows))
+    return findings
 
 
-def _misfits(calibration: Calibration) -> dict[int, str]:
-    weights: Array = calibration.frame_weights
-    return {
-        index: "too noisy, or too unlike the others"
-        for index, feeble in zip(calibration.frames, weights < FEEBLEST * np.median(weights), strict=True)
-        if feeble and index != calibration.reference
-    }
+def _improved(
+    calibration: Calibration,
+    findings: list[Findings],
+    survey: Survey,
+    unknowns: Unknowns,
+    needs: Needs,
+    least: float,
+    *,
+    first: bool,
+) -> tuple[Calibration, Needs]:
+    """One step of everything that is unknown. `least` bounds the noise and the slope from below."""
+    [sensor], [prior], reference = calibration.sensors, calibration.priors, calibration.reference_position
+    noise = fit_noise(findings, (sensor.noise / sensor.gains) ** 2, reference)
+    sensor, frame_blur = fit_frames(sensor, calibration.frame_blur, findings, noise, least)
+    if needs.pattern:
+        sensor = replace(sensor, pattern=fit_pattern(sensor.pattern, calibration.window, findings))
+
+    motion, dense = calibration.motion, needs.dense
+    if dense:
+        motion = fit_field(motion, findings, survey.block, calibration.window).relative_to(reference)
+    elif unknowns.kinds:
+        kinds = [kind for kind in unknowns.kinds if kind != "dense"]
+        motion, warps = fit_matrices(motion, findings, survey.block, calibration.window, kinds or ["affine"])
+        motion = motion.relative_to(reference)
+        # After a long first step, what is left may still be the coarse registration's error.
+        warps = warps and not (first and movement(calibration.motion, motion, findings, survey.block) > 1)
+        dense = "dense" in unknowns.kinds and (warps or not kinds)
+
+    slope = max(float(np.sqrt(np.mean([found.slope**2 for found in findings]))), least)
+    improved = replace(
+        calibration,
+        motion=motion,
+        sensors=(sensor.relative_to(reference),),
+        frame_blur=frame_blur if unknowns.blur else calibration.frame_blur,
+        priors=(replace(prior, slope=slope),),
+    )
+    pattern = needs.pattern or (not first and shows_pattern(calibration, findings))
+    return improved, Needs(dense, pattern, wary=noise.astray > 0.03)
+
+
+def _settled(
+    before: Calibration, after: Calibration, findings: list[Findings], survey: Survey, turn: int
+) -> bool:
+    [old], [new] = before.sensors, after.sensors
+    moved = movement(before.motion, after.motion, findings, survey.block)
+    if new.pattern is not None:
+        change = new.pattern - (0 if old.pattern is None else old.pattern)
+        moved += float(np.mean(change**2) / np.median(new.noise) ** 2)
+    # Outliers and misfit inflate the first estimates of the noise.
+    quieter = np.median(old.noise) > (1.3 if turn == 1 else 1.1) * np.median(new.noise)
+    reblurred = np.abs(after.frame_blur**2 - before.frame_blur**2).mean() > 0.015
+    regained = np.abs(new.gains / old.gains - 1).max() > 0.1
+    # In faint light a step may be small beside the noise and still large beside its own error.
+    significant = moved * sample_counts(findings).mean() > 16
+    unsure = after.motion.field is None and turn < 4 and (reblurred or regained or significant)
+    return moved < SETTLED and not (quieter or unsure)
+
+
+def _without_misfits(calibration: Calibration) -> Calibration:
+    weights = calibration.frame_weights
+    kept = weights >= FEEBLEST * np.median(weights)
+    kept[calibration.reference_position] = True
+    if kept.all():
+        return calibration
+    indices = np.array(calibration.frames)
+    reasons = dict.fromkeys(indices[~kept].tolist(), "too noisy, or too unlike the others")
+    return replace(calibration.select(indices[kept].tolist()), left_out=calibration.left_out | reasons)

@@ -28,12 +28,13 @@ class Findings:
     core: Window
     blocks: Array
     """(frames, block rows, block columns, 9). With the image's slope g, per input pixel, and the residual r:
-    the sums of gy gy, gy gx, gx gx, gy r and gx r over the variance; then those of 1, r r, the light and g g."""
+    the sums of gy gy, gy gx, gx gx, gy r and gx r over the variance;
+    then those of 1, r r, the light and g g."""
     products: Array
     """(frames, 5, 5)"""
     sensor_window: Window
     sensor_sums: Array
-    """(3, rows, columns) for each sensor pixel, its residuals' count, sum and sum of squares, in input units."""
+    """(3, rows, columns) each sensor pixel's count, sum and sum of squares, in input units."""
     freedom: float
     """The degrees of freedom that the image took from the samples."""
     slope: float
@@ -67,6 +68,8 @@ def study(
     tile.solve(calibration.priors, adaptive=False)
     if wary or tile.doubted:
         tile.reweigh()
+    if channel.sensor.shot or channel.sensor.misfit:  # either may only be what the image still lacks
+        tile.solve(calibration.priors)
     [weights] = tile.solve(calibration.priors)
 
     rows, columns = (np.arange(size) // block for size in core.shape)
@@ -95,12 +98,11 @@ def study(
 def _freedom(tile: Tile, calibration: Calibration, weights: Array, core: Window) -> float:
     """The trace of the hat matrix, as if each place's density of samples and weights held everywhere."""
     grid = tile.grid
-    every = (
-        ...,
-        *(slice(size * grid.factor // 24, None, size * grid.factor // 12 + 1) for size in core.shape),
+    rows, columns = (
+        slice(size * grid.factor // 24, None, size * grid.factor // 12 + 1) for size in core.shape
     )
-    density = grid.crop(tile.channels[0].equations.density, core)[every].reshape(-1, 1)
-    local_weights = grid.crop(weights, core)[every].reshape(4, -1).T
+    density = grid.crop(tile.channels[0].equations.density, core)[rows, columns].reshape(-1, 1)
+    local_weights = grid.crop(weights, core)[:, rows, columns].reshape(4, -1).T
     frequencies = (np.arange(12) - 5.5) / 12
     response = np.abs(fine_transfer(calibration.psf, frequencies, frequencies, grid.factor)).ravel() ** 2
     phases = FORWARDS[:, 0, None, None] * frequencies[:, None] + FORWARDS[:, 1, None, None] * frequencies

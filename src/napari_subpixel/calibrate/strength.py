@@ -12,7 +12,7 @@ from ..model.prior import Prior
 from ..model.psf import PSF, GaussianPSF
 from ..steps import Step, Steps
 from .optics import estimate_psf, narrower, narrower_aperture
-from .refine import Survey
+from .patches import Survey
 from .trial import NO_BLUR, Trial
 
 SPARSITIES = (0.75, 0.35, 0.0)
@@ -35,16 +35,14 @@ def usual_prior(slope: float, factor: int) -> Prior:
 
 def choose_prior(
     frames: Frames, calibration: Calibration, survey: Survey, *, find_psf: bool
-) -> Steps[tuple[Prior, PSF]]:
+) -> Steps[Calibration]:
     """For one channel. With `find_psf`, the PSF is estimated too."""
     usual = usual_prior(calibration.priors[0].slope, survey.factor)
-    if len(frames) < 2:  # one frame cannot tell noise from texture, so it is only interpolated
-        return replace(
-            usual, strength=1e-6, sparsity=0, floor=0.001
-        ), GaussianPSF() if find_psf else calibration.psf
-    trial_of = partial(
-        Trial, frames, replace(calibration, psf=NO_BLUR) if find_psf else calibration, survey.factor
-    )
+    if len(calibration.frames) < 2:  # one frame cannot tell noise from texture, so it is only interpolated
+        lone = replace(usual, strength=1e-6, sparsity=0, floor=0.001)
+        return replace(calibration, priors=(lone,), psf=GaussianPSF() if find_psf else calibration.psf)
+    working = replace(calibration, psf=NO_BLUR) if find_psf else calibration
+    trial_of = partial(Trial, frames.only(calibration.frames), working, survey.factor)
     trials = []
     for trial in survey.workers.map(trial_of, survey.patches if find_psf else survey.patches[:TRIAL_PATCHES]):
         trials.append(trial)
@@ -67,8 +65,8 @@ def choose_prior(
     sparsity, step = yield from _soften(loss_of, psf, step, loss)
     doubt = _psf_doubt(psf, step) if find_psf else 0
     # The frames share the PSF's error and part of the model's, which leaving some out cannot reveal.
-    floor = 0.11 * calibration.sensors[0].misfit ** 2 + 0.001 * doubt
-    return replace(prior_at(sparsity, step + CAUTION), floor=floor), psf
+    floor = 0.11 * min(calibration.sensors[0].misfit, 0.15) ** 2 + 0.001 * doubt
+    return replace(calibration, priors=(replace(prior_at(sparsity, step + CAUTION), floor=floor),), psf=psf)
 
 
 def _narrow(

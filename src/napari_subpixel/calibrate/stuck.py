@@ -1,16 +1,20 @@
 """Sensor pixels that are always far brighter, or always far darker, than all their neighbours."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import Array
+from ..calibration import Calibration
 from ..compiled import kernel
 from ..frames import Frames
+from ..model.sensor import Sensor
 
 WITNESSES = 8  # frames that are compared
 CONTRAST = np.float32(4)  # times the neighbours' own range, plus the noise
 
 
-def stuck_pixels(frames: Frames, noise: float) -> Array:
+def stuck_pixels(frames: Frames, noise: float) -> Array | None:
     """(n, 2) rows and columns, in frames of one channel. A sharp star that never moves is among them."""
     first, *others = np.unique(np.linspace(0, len(frames) - 1, WITNESSES).astype(int))
     frame = frames.read(first)
@@ -20,7 +24,16 @@ def stuck_pixels(frames: Frames, noise: float) -> Array:
         np.fmin(lowest, frame[0], out=lowest)
         np.fmax(highest, frame[0], out=highest)
     found = _peaks(lowest, np.float32(noise)) | _peaks(np.negative(highest, out=highest), np.float32(noise))
-    return np.stack(np.divmod(np.flatnonzero(found), found.shape[1]), axis=1) + frames.bounds.corner
+    places = np.stack(np.divmod(np.flatnonzero(found), found.shape[1]), axis=1)
+    return places + frames.bounds.corner if len(places) else None
+
+
+def only_if_certain(calibration: Calibration) -> Sensor:
+    """The sensor of one channel. Its stuck pixels are dropped if a star could stay within one pixel."""
+    shifts = calibration.motion.shifts(calibration.frame_shape)
+    moves = (np.quantile(shifts, 0.8, axis=0) - np.quantile(shifts, 0.2, axis=0)).max() > 1
+    soft = abs(calibration.psf.transfer(np.zeros(1), np.array([0.5]))[0, 0]) < 0.3
+    return calibration.sensors[0] if moves or soft else replace(calibration.sensors[0], stuck=None)
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -25,22 +26,37 @@ class Track:
     """A position among the frames."""
     lost: dict[int, str]
     """Why frames could not be placed, by position."""
+    gains: Array
+    """(frames,) each frame's contrast over the reference's, roughly."""
+    featureless: bool = False
+
+
+class View(NamedTuple):
+    images: dict[int, Array]
+    """By position."""
+    contrasts: Array
+    typical: float
+    """The correlation between neighbouring frames."""
 
 
 def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Track]:
     """Place the frames at the positions `candidates`. Without a `reference`, the first sound one is taken."""
     if len(candidates) == 1:
         alone = np.where(np.arange(len(glance.thumbnails))[:, None] == candidates, [0.0, 0.0], np.nan)
-        return Track(Motion.from_shifts(alone), int(candidates[0]), {})
-    images = dict(zip(candidates.tolist(), _band_passed(glance, candidates), strict=True))
+        return Track(Motion.from_shifts(alone), int(candidates[0]), {}, np.ones(len(alone)))
     # The highest correlation that two pictures of noise reach by chance.
     chance = 5 * math.sqrt(2 * math.pi * FINEST**2 / glance.thumbnails[0].size)
+    view = _view(glance, candidates, stripes=False)
+    if view.typical < 2 * chance:  # stripes along an axis may be all that the scene has
+        striped = _view(glance, candidates, stripes=True)
+        view = striped if striped.typical > 0.7 else view
+    images, contrasts, typical = view
     order = list(images)
-    probes = np.unique(np.linspace(0, len(order) - 2, 7).astype(int))
-    typical = float(np.median([_likeness(images[order[i]], images[order[i + 1]]) for i in probes]))
     lowest = RELATED * typical if typical > 1.5 * chance else 0.0
     if reference is None:
-        reference = _first_related(images, lowest)
+        exposed = glance.clipped[candidates] < np.median(glance.clipped[candidates]) + 0.2
+        sound = candidates[exposed & (contrasts > np.median(contrasts) / 4)].tolist() or order
+        reference = _first_related({position: images[position] for position in sound}, 1.5 * lowest)
 
     matches = {position: Match(np.eye(3), 0.0, 1.0) for position in order}
     if typical > chance:
@@ -52,6 +68,7 @@ def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Tra
     if matches[reference].correlation < lowest / 2:  # the others match their mean, but not the reference
         matches = {position: match._replace(correlation=0.0) for position, match in matches.items()}
 
+    featureless = bool(np.median([match.correlation for match in matches.values()]) < 0.6 * chance)
     enlarge = glance.enlargement
     matrices, lost = np.full((len(glance.thumbnails), 3, 3), np.nan), {}
     for position, match in matches.items():
@@ -60,7 +77,16 @@ def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Tra
         else:
             outside = match.overlap < SMALLEST_OVERLAP
             lost[position] = "no overlap with the reference" if outside else "no match with the reference"
-    return Track(Motion("affine", matrices).relative_to(reference), reference, lost)
+    gains = np.ones(len(matrices))
+    if lowest:  # noise adds contrast, but takes as much from the correlation
+        correlations = np.array([matches[position].correlation for position in order])
+        shown = (
+            contrasts * np.clip(correlations / np.median(correlations), 0.1, 1)
+            if correlations.any()
+            else contrasts
+        )
+        gains[candidates] = shown / shown[order.index(reference)]
+    return Track(Motion("affine", matrices).relative_to(reference), reference, lost, gains, featureless)
 
 
 def without_shading(thumbnails: Array) -> Array:
@@ -70,22 +96,27 @@ def without_shading(thumbnails: Array) -> Array:
     return (images - smoothed(images, COARSEST) / (smoothed(masks, COARSEST) + np.float32(1e-6))) * masks
 
 
-def _band_passed(glance: Glance, positions: Array) -> Array:
-    """The thumbnails without their slow shading, their finest noise, or the sensor's own pattern."""
+def _view(glance: Glance, positions: Array, *, stripes: bool) -> View:
+    """The thumbnails without their shading, their finest noise, or the sensor's own pattern."""
     valid, tiny = np.isfinite(glance.thumbnails[positions]), np.float32(1e-6)
     masks = valid[:1] if (valid == valid[0]).all() else valid
     images = without_shading(glance.thumbnails[positions])
-    for axis in (1, 2):  # offsets by column and by row
+    for axis in () if stripes else (1, 2):  # offsets by column and by row
         images -= (
             images.sum(axis, keepdims=True)
             / (masks.sum(axis, keepdims=True, dtype=np.float32) + tiny)
             * masks
         )
     images -= _white_pattern(images.mean(axis=0), glance, positions) * masks
-    images = smoothed(images, FINEST)
+    cover = smoothed(masks, FINEST)
+    images = smoothed(images, FINEST) / np.maximum(cover, 0.1)  # which also fills small holes
     # No bright object may outvote the rest of the picture.
     scales = np.abs(images).mean(axis=(1, 2), keepdims=True) * 8 + np.float32(1e-30)
-    return np.where(valid, np.arcsinh(images / scales), np.nan)
+    images = np.where(cover > 0.1, np.arcsinh(images / scales), np.nan)
+    probes = np.unique(np.linspace(0, len(images) - 2, 7).astype(int))
+    typical = float(np.median([_likeness(images[probe], images[probe + 1]) for probe in probes]))
+    contrasts = scales.ravel() / (np.mean(cover > 0.1, axis=(1, 2)) + 1e-9)
+    return View(dict(zip(positions.tolist(), images, strict=True)), contrasts, typical)
 
 
 def _white_pattern(mean: Array, glance: Glance, positions: Array) -> Array:
@@ -93,7 +124,7 @@ def _white_pattern(mean: Array, glance: Glance, positions: Array) -> Array:
 
     Offsets are as strong from one pixel to the next as at any scale. No scene is, after the blur.
     """
-    crops = glance.crops[positions].mean(axis=1)
+    crops = glance.grey_crops[positions]
     fine = np.nan_to_num(np.diff(np.diff(crops, axis=1), axis=2) / 2)
     first, second = fine[::2].mean(axis=0), fine[1::2].mean(axis=0)
     variance = (np.median(np.abs(first + second)) ** 2 - np.median(np.abs(first - second)) ** 2) * 1.48**2 / 4

@@ -86,13 +86,13 @@ class Trial:
 
 
 def held_out(calibration: Calibration) -> Array:
-    """The positions of about a quarter of the frames, whatever their order; the reference only if it is alone.
+    """The positions of about a quarter of the frames, whatever their order; never the reference.
 
     Frames taken at one place share the sensor's faults, and would predict each other's. They go out together.
     """
     shifts = calibration.motion.shifts(calibration.frame_shape)
     order = np.argsort(np.hypot(*shifts.T))
-    others = order[order != calibration.reference_position] if len(order) > 1 else order
+    others = order[order != calibration.reference_position]
     picks = others[min(1, len(others) - 1) :: 4]
     held = np.zeros(len(shifts), bool)
     for pick in picks:

@@ -42,7 +42,7 @@ class TileSolver:
     nonnegative: bool
 
     def __call__(self, job: tuple[Window, Cutouts]) -> tuple[Array, ...]:
-        """A window's image, (rows, columns, channels), its edge weights, and each solve's mean squared change."""
+        """A window's image, (rows, columns, channels), its edge weights, and the tile's `changes`."""
         core, tile, factor = job[0], self.tile(job), working_factor(self.factor)
         weights = as_published(self.recipe(tile, self.calibration.priors))
         image, weights = (

@@ -104,7 +104,7 @@ def smoothed(images: Array, sigma: float) -> Array:
 
 
 @kernel
-def blur(source: Array, terms: Array, width: int, scratch: Array, out: Array, add: bool) -> None:
+def blur(source: Array, terms: Array, width: int, scratch: Array, out: Array, add: bool | np.bool_) -> None:
     """Filter a flattened picture `width` wide, into `out` or on top of it."""
     for term in range(len(terms)):
         convolve(source, terms[term, 1], np.intp(1), scratch, np.bool_(False))
@@ -112,7 +112,7 @@ def blur(source: Array, terms: Array, width: int, scratch: Array, out: Array, ad
 
 
 @kernel
-def convolve(source: Array, taps: Array, stride: int, out: Array, add: bool) -> None:
+def convolve(source: Array, taps: Array, stride: int | np.intp, out: Array, add: bool | np.bool_) -> None:
     """Correlate with taps `stride` apart, wherever they all fall inside. Their number is a multiple of 3."""
     reach = len(taps) // 2 * stride
     step = np.uint64(stride)

@@ -41,7 +41,7 @@ class Grid:
         return np.zeros((*leading, *self.shape), np.float32)
 
     def crop(self, image: Array, window: Window | None = None) -> Array:
-        """The fine pixels of `window`, by default the grid's own, from an array whose last axes fit the grid."""
+        """The fine pixels of `window`, by default the grid's own, from an array that fits the grid."""
         return image[..., *(window or self.window).scaled(self.factor).within(self.extent)]
 
     def embed(self, image: Array) -> Array:

@@ -38,7 +38,7 @@ class Motion:
     @property
     def known(self) -> Array:
         """(frames,) whether each frame's place is known."""
-        return np.isfinite(self.matrices).all(axis=(1, 2))
+        return np.isfinite(self.matrices.sum(axis=(1, 2)))
 
     def to_reference(self, points: Array) -> Array:
         """Where frame points, (2, n) or (frames, 2, n), lie in the reference: (frames, 2, n)."""

@@ -106,7 +106,8 @@ class MeasuredPSF:
         kernel = np.asarray(self.kernel, dtype=float)
         if kernel.ndim != 2 or not np.isfinite(kernel).all() or not kernel.sum() > 0:
             raise ValueError(
-                f"A measured PSF must be one finite 2-D picture with a positive sum, got shape {kernel.shape}."
+                f"A measured PSF must be one finite 2-D picture with a positive sum, "
+                f"got shape {kernel.shape}."
             )
         if self.oversampling < 1 or max(kernel.shape) > 8 * WIDEST_SIGMA * self.oversampling:
             raise ValueError(

@@ -29,7 +29,7 @@ class Sensor:
     pattern: Array | None = None
     """(rows, columns) fixed offsets over the calibration's window, in input units."""
     misfit: float = 0.0
-    """Model error that grows with the scene's slope: its standard deviation over the slope, in input pixels."""
+    """Model error that grows with the scene's slope: its deviation over the slope, in input pixels."""
     stuck: Array | None = None
     """(n, 2) the rows and columns of hot and dead pixels."""
 

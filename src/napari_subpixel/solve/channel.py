@@ -10,7 +10,7 @@ from ..model.blur import smoothed
 from ..model.sampling import Placement
 from ..model.sensor import DARKEST, Sensor
 from .equations import Equations
-from .outliers import Expectation
+from .outliers import Expectation, consensus
 
 MODEL_ERROR = np.float32(0.05)  # share of the image's local contrast by which good samples may miss it
 CLIPPED_WEIGHT = np.float32(0.003)
@@ -60,15 +60,20 @@ class Channel:
         _update_weights(self.weights, changes, placement.cells, noise, clipping, residuals is None)
         self.equations.add(self.values, changes, placement.places, groups)
 
-    def clipped_cells(self, cells: Array, shape: tuple[int, int]) -> Array:
-        """Where many frames reach the sensor's ceiling, and just beside."""
+    def limits(self, cells: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
+        """Bounds on the image at each cell. Round clipped areas the data are too weak to keep it in range."""
         clipped = cells[(self.values >= self.ceilings[:, None]) & (cells >= 0)]
         counts = np.bincount(clipped, minlength=shape[0] * shape[1]).reshape(shape)
-        return around(counts > len(self.values) / 4, np.logical_or)
+        beside = around(counts > len(self.values) / 4, np.logical_or)
+        near = around(around(beside, np.logical_or), np.logical_or)
+        lowest = around(consensus(self.values, cells, shape)[0], np.fmin) if near.any() else -np.inf
+        return np.where(near, lowest, -np.inf), np.where(
+            beside, self.sensor.ceiling - self.sensor.level, np.inf
+        )
 
 
 def _shot_growth(excess: Array, error: float) -> Array:
-    """The share by which shot noise raises the variance, from a measure of it that has this standard error."""
+    """The share by which shot noise raises the variance, from a measure with this standard error."""
     growth = smoothed(excess, 0.6)
     if error > 0.08:  # weights that followed the light's own noise would favour dark specks
         pooled = smoothed(excess, round(min(8 * error, 3.0), 1))

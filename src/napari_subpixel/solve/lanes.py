@@ -26,6 +26,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 _LANES = _Lanes()
+_operation: Any = intrinsic  # its first argument is numba's own, and not the caller's
 
 
 def _row(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
@@ -33,7 +34,7 @@ def _row(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> A
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [row], source_etype=_VECTOR)
 
 
-@intrinsic
+@_operation
 def load(_: Any, array: Any, row: Any) -> Any:
     """`array[row]`, of a contiguous float32 array (rows, LANES)."""
 
@@ -43,7 +44,7 @@ def load(_: Any, array: Any, row: Any) -> Any:
     return _LANES(array, types.uint64), generate
 
 
-@intrinsic
+@_operation
 def store(_: Any, array: Any, row: Any, value: Any) -> Any:
     """`array[row] = value`"""
 
@@ -53,7 +54,7 @@ def store(_: Any, array: Any, row: Any, value: Any) -> Any:
     return types.none(array, types.uint64, _LANES), generate
 
 
-@intrinsic
+@_operation
 def spread(_: Any, number: Any) -> Any:
     """The number in every lane."""
 
@@ -64,7 +65,7 @@ def spread(_: Any, number: Any) -> Any:
     return _LANES(types.float32), generate
 
 
-@intrinsic
+@_operation
 def multiply_add(_: Any, first: Any, second: Any, third: Any) -> Any:
     """`first * second + third`"""
 

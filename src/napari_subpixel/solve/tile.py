@@ -22,7 +22,7 @@ FEW_OUTLIERS = 0.002  # share of the samples
 
 
 def samples_of(frames: Frames, calibration: Calibration, window: Window) -> Cutouts:
-    """Cutouts of a window, without the sensors' stuck pixels and fixed patterns. `frames` are the calibration's."""
+    """Cutouts of the calibration's frames, without the sensors' stuck pixels and fixed patterns."""
     cutouts = cut_out(frames, calibration.motion, window)
     corners, size = cutouts.corners, cutouts.pixels.shape[2:]
     for pixels, sensor in zip(cutouts.pixels, calibration.sensors, strict=True):
@@ -135,15 +135,11 @@ class Tile:
         """(channels, rows, columns) the images in the reference frame's units."""
         grid, light = self.grid, self.images.copy()
         for image, channel in zip(light, self.channels, strict=True):
+            if np.isfinite(channel.sensor.ceiling):
+                limits = np.array(channel.limits(self.placement.cells, grid.window.shape))
+                low, high = limits.repeat(grid.factor, axis=1).repeat(grid.factor, axis=2)
+                grid.crop(image)[:] = np.fmin(np.fmax(grid.crop(image), low), high)
             image += np.float32(channel.sensor.level)
-            if np.isfinite(
-                channel.sensor.ceiling
-            ):  # how far the light passed it is a guess, so that is not shown
-                clipped = channel.clipped_cells(self.placement.cells, grid.window.shape)
-                clipped = clipped.repeat(grid.factor, axis=0).repeat(grid.factor, axis=1)
-                np.minimum(
-                    grid.crop(image), np.float32(channel.sensor.ceiling), out=grid.crop(image), where=clipped
-                )
         return np.maximum(light, 0) if self.nonnegative else light
 
     def _raw_verdict(self, channel: Channel) -> Verdict:
@@ -171,6 +167,6 @@ class Tile:
             )
             verdicts = [verdict._replace(trusted=shared * (verdict.trusted > 0)) for verdict in verdicts]
         trusted = verdicts[0].trusted
-        self.doubted = np.count_nonzero((trusted > 0) & (trusted < 0.5)) > FEW_OUTLIERS * trusted.size
+        self.doubted = int(np.count_nonzero((trusted > 0) & (trusted < 0.5))) > FEW_OUTLIERS * trusted.size
         for channel, verdict in zip(self.channels, verdicts, strict=True):
             channel.weigh(verdict, self.placement, self.groups)

@@ -1,0 +1,35 @@
+"""How channels are mixed into the one picture that is registered."""
+
+import numpy as np
+
+from ..arrays import Array, Window, binned
+from ..frames import Frames
+
+SIDE = 512  # of the middle part that is looked at
+
+
+def channel_shares(frames: Frames) -> Array:
+    """(channels,) the first principal component of the channels' structure, each in units of its noise.
+
+    A plain mean would let a channel with large numbers drown the others, and opposite stains cancel.
+    """
+    if frames.channels == 1:
+        return np.ones(1)
+    top, left, bottom, right = frames.bounds
+    rows, columns = np.maximum(np.array(frames.bounds.shape) - SIDE, 0) // 2
+    middle = Window(top + rows, left + columns, bottom - rows, right - columns)
+    pixels = np.stack([frames.read(position, middle) for position in (0, len(frames) // 2)], axis=1)
+    fine, coarse = (_steps(image) for image in (pixels, binned(pixels, 2)))
+    noise = np.sqrt(np.mean(fine**2, axis=1))
+    if not noise.any():
+        return np.full(frames.channels, 1 / frames.channels)
+    scales = np.divide(1, noise, out=np.zeros_like(noise), where=noise > 0)
+    coarse *= scales[:, None]
+    shares = np.linalg.eigh(coarse @ coarse.T)[1][:, -1] * scales
+    return shares / np.copysign(np.abs(shares).sum(), shares.sum())
+
+
+def _steps(pixels: Array) -> Array:
+    """(channels, n) the differences between neighbours, and 0 where one is missing."""
+    steps = [np.diff(pixels, axis=axis).reshape(len(pixels), -1) for axis in (2, 3)]
+    return np.nan_to_num(np.concatenate(steps, axis=1, dtype=float))
