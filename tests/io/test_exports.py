@@ -183,3 +183,10 @@ def test_the_reader_declines_what_is_not_ours(tmp_path):
     (tmp_path / "points.csv").touch()
     assert layers.get_reader(str(tmp_path / "points.csv")) is None
     assert layers.get_reader(str(tmp_path)) is None
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64", "float16", ">u2"])
+def test_types_that_ome_lacks_are_saved_without_loss(tmp_path, dtype):
+    pixels = (np.abs(SHOT.stack) * 1000).astype(dtype)
+    io.write_stack(tmp_path / "a.ome.tif", replace(SOURCE, data=pixels))
+    np.testing.assert_array_equal(io.read_stack(tmp_path / "a.ome.tif").data, pixels)

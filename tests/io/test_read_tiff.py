@@ -75,6 +75,16 @@ def test_frames_that_were_appended_one_by_one_form_a_stack(tmp_path, options, si
     np.testing.assert_array_equal(stack.data, FRAMES)
 
 
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}])
+@pytest.mark.parametrize("parts", [[FRAMES[:, None]], [FRAMES[..., None]], FRAMES[:, None]])
+def test_axes_of_length_one_are_dropped(tmp_path, parts, options, size):
+    for part in parts:
+        tifffile.imwrite(tmp_path / "a.tif", part, append=True, **options)
+    stack = io.read_stack(tmp_path / "a.tif")
+    assert stack.axes == ("frame", "y", "x")
+    np.testing.assert_array_equal(stack.data, FRAMES)
+
+
 def test_positions_are_all_kept_and_a_thumbnail_is_not(tmp_path, size):
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as tiff:
         tiff.write(FRAMES[0, ::4, ::4])

@@ -1,4 +1,5 @@
 import pickle
+import struct
 
 import av
 import numpy as np
@@ -89,3 +90,12 @@ def test_a_cut_video_is_refused(tmp_path, name, codec, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(ValueError, match=f"Cannot read {name}: it "):
         io.read_stack(path)
+
+
+def test_a_sixteen_bit_colour_mosaic_keeps_its_depth(tmp_path):
+    red_first, depth = 8, 16
+    header = struct.pack("<14s7i136x", b"LUCAM-RECORDER", 0, red_first, 0, 48, 32, depth, 5)
+    (tmp_path / "a.ser").write_bytes(header + np.full((5, 32, 48), 1003, "<u2").tobytes())
+    data = io.read_stack(tmp_path / "a.ser").data
+    assert (data.shape, data.dtype) == ((5, 32, 48, 3), np.uint16)
+    assert np.unique(data).tolist() == [1003]

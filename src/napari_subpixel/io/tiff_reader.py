@@ -32,7 +32,7 @@ def read_tiff(path: Path) -> Stack:
             for number, series in enumerate(tiff.series)
             if (series.shape, series.dtype) == (largest.shape, largest.dtype)
         ]
-        letters = largest.axes
+        letters = largest.get_axes(squeeze=True)  # by default, tifffile keeps axes of 1 in its own files
         if letters == "SYX" and largest.kind == "shaped":  # how tifffile saves three or four grey frames
             letters = "QYX"
         if len(numbers) > 1:
@@ -97,7 +97,7 @@ def _name(letters: str, axis: int, size: int) -> str:
 def _pixels(tiff: tifffile.TiffFile, numbers: list[int], path: Path) -> Array | LazyArray:
     images = [tiff.series[number] for number in numbers]
     first, page = images[0], images[0].keyframe
-    shape = first.shape if len(images) == 1 else (len(images), *first.shape)
+    shape = (len(images),) * (len(images) > 1) + first.get_shape(squeeze=True)
     if first.nbytes * len(images) <= SMALL_BYTES:
         return np.stack([image.asarray() for image in images]).reshape(shape)
     leading = len(shape) - len(page.shape)
@@ -146,7 +146,8 @@ class _EncodedPlanes:
         import zarr
 
         with tifffile.TiffFile(self.path) as tiff:  # a store reopens the file when it reads
-            stores = [tiff.series[n].aszarr(level=0, chunkmode=self.chunk_mode) for n in self.numbers]
+            options: dict[str, Any] = {"level": 0, "chunkmode": self.chunk_mode, "squeeze": True}
+            stores = [tiff.series[number].aszarr(**options) for number in self.numbers]
             for number in self.numbers:
                 list(tiff.series[number])  # pages are listed on first use, which needs the open file
         for store in stores:

@@ -19,6 +19,8 @@ from .script import describe
 from .stack import MICROMETRE, PIXEL, Stack
 from .units import LENGTHS, TIMES
 
+_WIDER = {"float16": "float32", "int64": "float64", "uint64": "float64"}  # for the types that OME lacks
+
 
 def write_image(
     path: PathLike,
@@ -53,7 +55,8 @@ def write_stack(
     overwrite: bool = False,
 ) -> None:
     """Save any stack, one plane at a time. Where OME cannot store their order, the axes are rearranged."""
-    stored = np.dtype(dtype or stack.data.dtype).newbyteorder("=")
+    wanted = np.dtype(dtype or stack.data.dtype).name
+    stored = np.dtype(_WIDER.get(wanted, wanted))
     picture = [stack.axes.index(name) for name in ("y", "x", "colour")[: 2 + stack.rgb]]
     axis_of = _lettered({axis: name for axis, name in enumerate(stack.axes) if axis not in picture})
     leading = list(axis_of.values())

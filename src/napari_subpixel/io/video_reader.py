@@ -108,6 +108,7 @@ class _Decoder:
 
 def _pixels(frame: av.VideoFrame) -> Array:
     """Upright, in 8 or 16 bits, and grey only if stored so."""
-    deep = frame.format.components[0].bits > 8
-    forms = ("gray", "gray16le") if frame.format.name.startswith("gray") else ("rgb24", "rgb48le")
+    stored = frame.format  # a Bayer mosaic's bits are listed as shared out among its colours
+    deep = (stored.bits_per_pixel if stored.is_bayer else stored.components[0].bits) > 8
+    forms = ("gray", "gray16le") if stored.name.startswith("gray") else ("rgb24", "rgb48le")
     return np.rot90(frame.to_ndarray(format=forms[deep]), round(frame.rotation / 90))
