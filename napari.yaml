@@ -42,7 +42,10 @@ contributions:
       - command: napari-subpixel.reconstruct
   readers:
     - command: napari-subpixel.read
-      filename_patterns: ["*.tif", "*.tiff", "*.gif", "*.mp4", "*.avi", "*.mov", "*.mkv", "*.webm", "*.zarr"]
+      filename_patterns: [
+        "*.tif", "*.tiff", "*.btf", "*.tf8", "*.lsm", "*.stk", "*.gif", "*.zarr",
+        "*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv", "*.webm", "*.mpg", "*.mpeg", "*.mts", "*.wmv", "*.ser",
+      ]
       accepts_directories: true
   writers:
     - command: napari-subpixel.write

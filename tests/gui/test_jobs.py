@@ -9,6 +9,7 @@ from npe2 import PluginManifest
 from qtpy.QtGui import QOpenGLContext
 
 from napari_subpixel import io
+from napari_subpixel.io.stack import STACK_SUFFIXES
 from napari_subpixel.samples import SAMPLES, load_sample
 
 PLUGIN = "napari-subpixel"
@@ -27,6 +28,8 @@ def test_the_manifest_is_installed_and_valid():
     manifest = PluginManifest.from_distribution(PLUGIN)
     manifest.validate_imports()
     assert [sample.key for sample in manifest.contributions.sample_data] == list(SAMPLES)
+    (reader,) = manifest.contributions.readers
+    assert set(reader.filename_patterns) == {f"*{suffix}" for suffix in (*STACK_SUFFIXES, ".zarr")}
 
 
 def test_a_hyperstack_to_ome_tiff(window, run, wait, tmp_path):

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 
 from .. import io
 from ..io.layers import layer_data
-from ..io.stack import TIFF_SUFFIXES, VIDEO_SUFFIXES
+from ..io.stack import STACK_SUFFIXES
 from ..samples import SAMPLES
 from .controls import button, menu_button
 from .exports import EXPORTS, script
@@ -80,7 +80,7 @@ class FileActions:
             self._dock.message.say("Copied a script that repeats the run.")
 
     def _ask_for_file(self) -> None:
-        patterns = " ".join(f"*{suffix}" for suffix in (*TIFF_SUFFIXES, *VIDEO_SUFFIXES, ".gif"))
+        patterns = " ".join(f"*{suffix}" for suffix in STACK_SUFFIXES)
         kinds = f"Stacks and videos ({patterns});;All files (*)"
         path, _ = QFileDialog.getOpenFileName(self._dock.native, "Open a stack", str(self._folder), kinds)
         if path:

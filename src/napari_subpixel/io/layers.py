@@ -8,7 +8,7 @@ from ..result import Result
 from ..series.values import Series
 from .reading import is_zarr, read_stack
 from .script import describe, source_expression
-from .stack import PICTURE_SUFFIXES, PIXEL, TIFF_SUFFIXES, VIDEO_SUFFIXES, Stack, axis_name
+from .stack import PICTURE_SUFFIXES, PIXEL, STACK_SUFFIXES, TIFF_SUFFIXES, Stack, axis_name
 from .tiff_writer import write_stack
 from .units import unit_symbol
 
@@ -66,7 +66,7 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
             p.suffix.lower() in TIFF_SUFFIXES + PICTURE_SUFFIXES for p in place.iterdir()
         )
     else:
-        ours = place.is_file() and place.suffix.lower() in (*TIFF_SUFFIXES, *VIDEO_SUFFIXES, ".gif")
+        ours = place.is_file() and place.suffix.lower() in STACK_SUFFIXES
     return (lambda path: layer_data(read_stack(path))) if ours else None
 
 

@@ -11,6 +11,7 @@ MICROMETRE = "µm"
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv", ".ser")
+STACK_SUFFIXES = (*TIFF_SUFFIXES, *VIDEO_SUFFIXES, ".gif")
 
 # How files and other readers spell the axes that have a meaning here.
 _SPELLINGS = {
