@@ -52,7 +52,7 @@ def _arrows(
 ) -> Sketch:
     """`points` is (2, n), each of `moves` is (frames, 2, n), and `longest` is in input pixels."""
     source, layout = request.source, series.layout
-    picture = list(layout.axes[layout.kept : layout.kept + 2])
+    picture = list(layout.picture_axes)
     blocks = []
     for index, move in moves.items():
         block = np.zeros((len(move), points.shape[1], 2, source.ndim))

@@ -7,7 +7,7 @@ from pathlib import Path
 from napari.components import ViewerModel
 
 from .. import io
-from .pictures import Index
+from ..series.values import Index
 from .runs import Run, plainest
 
 

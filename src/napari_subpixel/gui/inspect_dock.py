@@ -12,12 +12,13 @@ from qtpy.QtWidgets import QHeaderView
 from .. import assess
 from ..io.stack import PIXEL
 from ..result import Result
+from ..series.values import Index
 from .attempt import Attempt
 from .controls import Choice, Fold, Text, button, column, row
 from .dock import Dock
 from .edge_form import EdgeForm
 from .outputs import Sketch
-from .pictures import DIAGNOSTICS, Index, diagnostic
+from .pictures import DIAGNOSTICS, diagnostic
 from .plots import CAPTIONS, Plot
 from .runs import Recipe, Run, latest_run, run_of
 

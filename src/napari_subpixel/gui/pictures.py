@@ -1,7 +1,7 @@
 """The Image layers of a run: the result, its edge maps and its diagnostics."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +13,9 @@ from ..arrays import Array
 from ..model.prior import DEGREES
 from ..result import Result
 from ..series import Layout, Series
+from ..series.values import Index, spacing
 from .outputs import Sketch
 from .request import Request
-from .source import Grid
-
-Index = tuple[int, ...]
 
 WIDEST_PREVIEW = 1536
 EAGER_BYTES = 2**26
@@ -42,7 +40,7 @@ def result_image(request: Request, layout: Layout, image: Any, sibling: int = 0,
         image_role(sibling),
         f"{source.name} x{request.settings.factor}",
         source.arranged(thinned, layout.axes),
-        source.geometry(_grid(request, layout, stride), min(layout.axes)),
+        source.geometry(layout.grid(request.settings, stride), min(layout.axes)),
         # The first result covers the frames beneath it, and the other channels add to it.
         source.look | {"blending": "additive" if sibling else "translucent"},
         rgb=source.stack.rgb,
@@ -50,7 +48,7 @@ def result_image(request: Request, layout: Layout, image: Any, sibling: int = 0,
 
 
 def preview_image(request: Request, layout: Layout, image: Array) -> Sketch:
-    stride = math.ceil(max(layout.shape[layout.kept : layout.kept + 2]) / WIDEST_PREVIEW)
+    stride = math.ceil(max(layout.picture_shape) / WIDEST_PREVIEW)
     return result_image(request, layout, image, stride=stride)
 
 
@@ -138,13 +136,13 @@ def diagnostic(request: Request, series: Series, *, title: str, index: Index) ->
     index = nearest_plane(series, index)
     result = series.results[index]
     array = _eager(kind.compute(series.stacks[index], result))
-    grid = dict(_grid(request, layout))
+    grid = layout.grid(request.settings)
     axes = list(layout.axes[layout.kept :])[: array.ndim - kind.per_frame]
     if kind.coarse:
         grid |= {axis: (start, 1) for axis, start in zip(axes[:2], layout.window.corner, strict=True)}
     if kind.per_frame:
         axes.insert(0, request.frame_axis)
-        grid[request.frame_axis] = _spacing(result.frames)
+        grid[request.frame_axis] = spacing(result.frames)
     for axis, position in zip(layout.axes, index, strict=False):
         if axis not in axes:
             start, step = grid.get(axis, (0, 1))
@@ -174,22 +172,10 @@ def _map(
         role or title,
         f"{source.name} {title}",
         source.arranged(array, (*axes, source.ndim) if rgb else axes),
-        source.geometry(_grid(request, layout), min(axes)) | contrast,
+        source.geometry(layout.grid(request.settings), min(axes)) | contrast,
         look,
         rgb=rgb,
     )
-
-
-def _grid(request: Request, layout: Layout, stride: int = 1) -> Grid:
-    factor = request.settings.factor
-    starts = layout.window.corner + 0.5 / factor - 0.5
-    grid = {layout.axes[layout.kept + side]: (starts[side], stride / factor) for side in range(2)}
-    return grid if layout.times is None else grid | {request.frame_axis: _spacing(layout.times)}
-
-
-def _spacing(frames: Sequence[int]) -> tuple[float, float]:
-    """The first frame and the mean step, which is all that a layer's axis can hold."""
-    return frames[0], abs(frames[-1] - frames[0]) / max(len(frames) - 1, 1) or 1
 
 
 def _eager(array: Any) -> Any:

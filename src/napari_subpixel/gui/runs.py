@@ -12,8 +12,9 @@ from napari.layers import Layer
 from ..arrays import Array
 from ..result import Result
 from ..series import Series
+from ..series.values import Index
 from .outputs import Outputs, Sketch
-from .pictures import Index, image_role, nearest_plane
+from .pictures import image_role, nearest_plane
 from .request import Request
 
 Recipe = Callable[[Request, Series], Sketch]
@@ -51,8 +52,7 @@ class Run:
     @property
     def pixel_size(self) -> tuple[tuple[float, float], str]:
         """The height and width of an input pixel, and their unit."""
-        layout, stack = self.series.layout, self.request.source.stack
-        rows, columns = layout.axes[layout.kept : layout.kept + 2]
+        stack, (rows, columns) = self.request.source.stack, self.series.layout.picture_axes
         return (abs(stack.scale[rows]), abs(stack.scale[columns])), stack.units[columns]
 
     def title(self, plane: Index) -> str:
@@ -88,7 +88,7 @@ class Run:
     def edge_weights_at(self, point: Sequence[float]) -> Array | None:
         """The four a^k at a point of the world, or None outside the result."""
         layout, result = self.series.layout, self.series.results[self.plane(point)]
-        place = self.request.source.to_data(point)[list(layout.axes[layout.kept : layout.kept + 2])]
+        place = self.request.source.to_data(point)[list(layout.picture_axes)]
         row, column = (
             np.floor((place + 0.5 - layout.window.corner) * result.settings.factor).astype(int).tolist()
         )

@@ -1,6 +1,6 @@
 """An Image layer as it was when a run began, and how to lay other arrays exactly over it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,7 @@ from napari.utils.transforms import Affine, CompositeAffine
 from ..arrays import Array
 from ..io import Stack
 from ..io.layers import stack_from_layer
-
-Grid = Mapping[int, tuple[float, float]]
-"""By axis of the source: where an array's first sample lies, and its step, in the source's pixels."""
+from ..series.values import Grid
 
 _LOOK = ("colormap", "contrast_limits", "gamma", "interpolation2d")
 

@@ -44,18 +44,13 @@ def placed(image: Any, layout: Layout, settings: Settings, source: Stack | None)
     if len(source.axes) != ndim:
         raise ValueError(f"The result came from a stack of {ndim} axes, but its source has {source.axes}.")
     axes = [source.axes[axis] for axis in layout.axes]
-    # In the source's own pixels:
-    steps, starts = np.ones(len(axes)), np.zeros(len(axes))
-    picture = slice(layout.kept, layout.kept + 2)
-    axes[picture] = "y", "x"
-    steps[picture] = 1 / settings.factor
-    starts[picture] = layout.window.corner + (1 / settings.factor - 1) / 2
+    axes[layout.kept : layout.kept + 2] = "y", "x"
     if settings.channel_axis is not None and axes[-1] != "colour":
         axes[-1] = "channel"
     if layout.times is not None:
-        time = layout.axes.index(settings.frame_axis % ndim)
-        axes[time], starts[time] = "time", layout.times[0]
-        steps[time] = (layout.times[-1] - layout.times[0]) / max(len(layout.times) - 1, 1) or 1
+        axes[layout.axes.index(settings.frame_axis % ndim)] = "time"
+    grid = layout.grid(settings)
+    starts, steps = np.transpose([grid.get(axis, (0.0, 1.0)) for axis in layout.axes])
     scale, translate = (np.take(values, layout.axes) for values in (source.scale, source.translate))
     return replace(
         source,

@@ -13,6 +13,7 @@ from dask.base import tokenize
 from numpy.typing import DTypeLike
 
 from ..arrays import Window
+from ..methods.tiled import RECIPES
 from ..result import Result
 from ..series import Layout, Recipe, Series, Sliding, recipes, series_calibration, series_layout
 from ..series.album import Album
@@ -35,7 +36,7 @@ BLOCK_SIDE = 2048
 def reconstruct_to_zarr(
     path: PathLike,
     source: Stack,
-    factor: int = 2,
+    factor: int = Settings.factor,
     *,
     shared_motion: bool = False,
     sliding: Sliding | None = None,
@@ -115,7 +116,7 @@ def zarr_reconstruction(
         maps = edges_of(shaped, np.broadcast_to(0, (4, *layout.shape[: layout.kept + 2])))
         edges = Pyramid(path / "edge_weights", maps, np.dtype(np.float32), chunk)
     # The papers' methods have one objective for the whole picture.
-    whole = settings.method not in ("adaptive", "thorough")
+    whole = settings.method not in RECIPES
     blocks = [layout.window] if whole else _blocks(layout.window, side, side)
 
     album = Album(layout, settings, image.image)

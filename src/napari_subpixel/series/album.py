@@ -50,7 +50,7 @@ class Album:
 
     def series(self, **fields: Any) -> Series:
         kept, results = self.layout.kept, dict(sorted(self.results.items()))
-        sides = self.layout.shape[kept : kept + 2]
+        sides = self.layout.picture_shape
 
         def edge_map(direction: int, *index: int) -> Array:
             return results[index].edge_weights[direction] if index in results else np.full(sides, np.nan)

@@ -18,14 +18,13 @@ from .reuse import still_holds
 from .survey import recipes, series_calibration
 from .values import Homes, Index, Layout, Series, Sliding
 
-LARGEST_WHOLE = (
-    2**17
-)  # fine pixels. Such a picture has too few tiles to share out, so each thread takes its own.
+LARGEST_WHOLE = 2**17
+"""In fine pixels. Such a picture has too few tiles to share out, so each thread takes its own."""
 
 
 def reconstruct_series(
     stack: Any,
-    factor: int = 2,
+    factor: int = Settings.factor,
     *,
     siblings: Sequence[Any] = (),
     shared_motion: bool = False,

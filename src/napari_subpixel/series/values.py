@@ -1,5 +1,6 @@
 """How a series was asked for, and what it found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -12,6 +13,8 @@ from ..settings import Settings
 Index = tuple[int, ...]
 Homes = dict[int, Calibration]
 """For each frame of a plane that could be placed, the calibration that serves it."""
+Grid = dict[int, tuple[float, float]]
+"""By axis of the source: where an array's first sample lies, and its step, in the source's pixels."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,31 @@ class Layout:
     """The source frame that each movie frame shows, or None without a sliding window."""
     footprint: int
     """Bytes of memory that the run needs, siblings included."""
+
+    @property
+    def picture_axes(self) -> tuple[int, ...]:
+        """The source's axes of the rows and the columns."""
+        return self.axes[self.kept : self.kept + 2]
+
+    @property
+    def picture_shape(self) -> tuple[int, ...]:
+        return self.shape[self.kept : self.kept + 2]
+
+    def grid(self, settings: Settings, stride: int = 1) -> Grid:
+        """Where the image lies in its source, if every `stride`-th row and column is taken."""
+        starts = (self.window.corner + 0.5 / settings.factor - 0.5).tolist()
+        grid = {
+            axis: (start, stride / settings.factor)
+            for axis, start in zip(self.picture_axes, starts, strict=True)
+        }
+        if self.times is not None:
+            grid[settings.frame_axis % len(self.axes)] = spacing(self.times)
+        return grid
+
+
+def spacing(frames: Sequence[int]) -> tuple[float, float]:
+    """The first frame and the mean step, which is all that an axis of a file or a layer can hold."""
+    return frames[0], (frames[-1] - frames[0]) / max(len(frames) - 1, 1) or 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
