@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_subpixel import Calibration, GaussianPSF, Motion, Prior
+from napari_subpixel import Calibration, GaussianPSF, Motion, Prior, reconstruct
 from napari_subpixel.model.sensor import Sensor
 from napari_subpixel.samples import simulate
 from napari_subpixel.series import Sliding, reconstruct_series
@@ -212,3 +212,34 @@ def test_chained_motion_continues_the_old_one(dense):
 def test_a_bad_window_is_refused(options):
     with pytest.raises(ValueError, match="whole number"):
         Sliding(**options)
+
+
+def test_a_bare_length_is_refused():
+    with pytest.raises(ValueError, match=r"Sliding\(length="):
+        reconstruct_series(film(4)[0], sliding=3)
+
+
+def test_copies_of_one_frame_are_named_as_the_cause():
+    with pytest.raises(ValueError, match="copies"):
+        reconstruct_series(film(2)[0][[0] * 6], sliding=Sliding(3), **QUICK)
+
+
+@pytest.mark.parametrize("brightness", [8, 1 / 8])
+def test_a_scene_after_a_cut_gets_its_own_prior(brightness):
+    after, truth, _ = film(8, seed=1, scene_seed=3)
+    stack = np.concatenate([film(8)[0], brightness * after])
+    movie = reconstruct_series(stack, siblings=[stack / 2], shared_motion=True, sliding=Sliding(7), **QUICK)
+    alone = reconstruct_series(after, sliding=Sliding(7), **QUICK)
+    for image in (movie.image, 2 * movie.siblings[0].image):
+        assert error(image[8] / brightness, truth) < 1.25 * error(alone.image[0], truth)
+
+
+def test_a_calibration_serves_a_movie_of_some_of_its_frames():
+    stack = film(8)[0]
+    options = {"sliding": Sliding(3), "calibration": reconstruct(stack, **QUICK).calibration}
+    whole, some = (
+        reconstruct_series(stack, **options),
+        reconstruct_series(stack, frames=slice(2, 7), **options),
+    )
+    assert some.layout.times == (2, 3, 4, 5, 6)
+    np.testing.assert_allclose(some.image[2], whole.image[4], atol=1e-4)

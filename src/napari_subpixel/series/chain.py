@@ -31,6 +31,12 @@ def chained(new: Calibration, old: Calibration) -> Calibration | None:
     return replace(new, motion=replace(nodes, kind=kind, matrices=matrices, field=field))
 
 
+def cut_between(first: Calibration, second: Calibration) -> bool:
+    """Whether they studied some of the same frames, yet none of those shows the scene of both."""
+    overlap = set(first.frames) & set(second.frames)
+    return bool(overlap) and set(used_frames(first)).isdisjoint(used_frames(second))
+
+
 def used_frames(calibration: Calibration) -> list[int]:
     """The indices in the stack of the frames that add to the image."""
     return np.array(calibration.frames)[calibration.used].tolist()

@@ -20,6 +20,8 @@ def series_layout(
     stack: Any, settings: Settings, *, siblings: Sequence[Any] = (), sliding: Sliding | None = None
 ) -> Layout:
     """What `series_reconstruction` would make of these arguments, and how much memory it would need."""
+    if not isinstance(sliding, Sliding | None):
+        raise ValueError(f"sliding must be a window, such as Sliding(length=9), got {sliding!r}.")
     looped = looped_axes(stack, settings)
     frames = open_frames(*plane_of(stack, settings, (0,) * len(looped)))
     for sibling in siblings:

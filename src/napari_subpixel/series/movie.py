@@ -27,7 +27,9 @@ class Movie:
         self.frames = open_frames(self.stack, settings)
         self.timeline = Timeline(self.frames.indices, sliding)
         self.excluded = set(settings.exclude)
-        self.homes = {frame: home for frame, home in homes.items() if frame not in self.excluded}
+        self.homes = {
+            frame: homes[frame] for frame in homes.keys() & set(self.frames.indices) - self.excluded
+        }
         self.placed = np.array(sorted(self.timeline.position[frame] for frame in self.homes), int)
 
     def recipe(self, frame: int, index: Index) -> Recipe:

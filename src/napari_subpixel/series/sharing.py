@@ -12,7 +12,7 @@ from ..limits import Unusable
 from ..pipeline import calibrating
 from ..settings import Settings
 from ..steps import Steps, part
-from .chain import used_frames
+from .chain import cut_between, used_frames
 from .timeline import Timeline, counted_from_start
 from .values import Homes
 
@@ -46,11 +46,13 @@ def following(stack: Any, settings: Settings, lead: Calibration) -> Steps[Calibr
 def following_all(stack: Any, settings: Settings, timeline: Timeline, leads: Homes) -> Steps[Homes]:
     """`following`, for each stretch of a movie. The first sets this plane's own PSF and prior."""
     settings = counted_from_start(stack, settings)
-    stretches = list(dict.fromkeys(leads.values()))
+    stretches, given = list(dict.fromkeys(leads.values())), settings.priors
     own: dict[Calibration, Calibration] = {}
     for number, lead in enumerate(stretches):
         if timeline.sliding.stabilise:  # the region has moved with the scene
             settings = replace(settings, region=lead.window.slices)
+        if number and cut_between(stretches[number - 1], lead):
+            settings = replace(settings, priors=given)
         steps = following(stack, timeline.narrowed(settings, lead.frames, lead.reference), lead)
         try:
             own[lead] = found = yield from part(steps, number / len(stretches), (number + 1) / len(stretches))

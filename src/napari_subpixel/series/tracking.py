@@ -2,7 +2,7 @@
 
 One calibration serves every window near its reference frame. When the view has moved on, the scene has
 changed or the stretch ends, the next is made, so each frame is studied about once however far the camera
-pans. The first stretch sets the PSF and the prior for all.
+pans. The first stretch sets the PSF for all, and the prior until the scene is cut.
 """
 
 from collections import Counter
@@ -18,7 +18,7 @@ from ..pipeline import calibrating
 from ..settings import Settings
 from ..source import open_frames, region_window
 from ..steps import Steps, part
-from .chain import chained, motion_of, used_frames
+from .chain import chained, cut_between, motion_of, used_frames
 from .timeline import Timeline, counted_from_start
 from .values import Homes
 
@@ -118,13 +118,20 @@ class _Tracker:
         )
         try:
             stretch = yield from calibrating(self.stack, settings)
+            if last is not None and stretch.used.sum() > 1 and cut_between(last, stretch):
+                # Another scene has another contrast, which the last one's prior would blur or roughen.
+                steps = calibrating(self.stack, replace(settings, priors=self.settings.priors))
+                stretch = yield from part(steps, 1, 1)
         except Unusable as refusal:
             if reference == self.settings.reference and len(ahead) == 1:
                 raise
             self.refusal = self.refusal or refusal
             return None
         if stretch.frame_weights[stretch.reference_position] < LEAST_WEIGHT or stretch.used.sum() < 2:
-            self.refusal = self.refusal or Unusable("No two frames show the same scene.")
+            self.refusal = self.refusal or Unusable(
+                "A movie needs different frames of one scene, but these are copies or unrelated. "
+                "Check the frame axis and the chosen frames."
+            )
             return None
         if stabilise and last is not None:
             # With no frame in common the scene was cut, and the view is held anew.
