@@ -18,6 +18,7 @@ from .glance import Glance
 from .track import FINEST, without_shading
 
 NEIGHBOURHOOD = 3.0  # sigma of the area that moves together, in thumbnail pixels
+ALIASING = 0.3  # flow, in thumbnail pixels, that aliasing alone can cause, and the image would then keep
 
 
 def first_field(glance: Glance, calibration: Calibration, block: int) -> Steps[Motion]:
@@ -67,7 +68,8 @@ def first_field(glance: Glance, calibration: Calibration, block: int) -> Steps[M
             back = np.zeros_like(nodes)
             for _ in range(3):
                 back = -np.array([_read(part, nodes + back)[0] for part in flow])
-            field[position] = back.reshape(2, *counts) * glance.binning
+            if np.quantile(np.abs(back), 0.95) > ALIASING:
+                field[position] = back.reshape(2, *counts) * glance.binning
             yield Step("Following the motion", position / len(matrices))
     return with_field(replace(motion, field=None), field, block, calibration.window)
 

@@ -83,7 +83,7 @@ def _warps(findings: Sequence[Findings], curvatures: Array, pulls: Array, sample
     scores = np.clip(pulls / np.sqrt(curvatures.diagonal(axis1=2, axis2=3)), -6, 6)
     agreement = scores[:, first] * scores[:, second]
     significant = agreement.sum() > 5 * np.sqrt(np.sum(agreement**2))
-    return bool(significant and agreement.mean() * scores.size > WORTHWHILE * samples)
+    return bool(significant and agreement.mean() * scores.size > 3 * WORTHWHILE * samples)
 
 
 def _times(matrices: Array, vectors: Array) -> Array:

@@ -25,6 +25,7 @@ USUAL_DECAY = 2.5  # power falls as the frequency to this exponent
 BANDS = (0.3, 0.6)  # cycles per input pixel at which the power is compared
 PIXEL = 1 / 12  # the variance of a full square pixel
 NARROW_APERTURE = 0.5
+NARROWING = 0.77  # of the variance, in one step
 USUAL_SHARPENING = 0.6
 
 
@@ -60,7 +61,8 @@ def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
         # A lens also lowers coarse contrast, so taking one by mistake is costly.
         if lens.score > 1.12 * plain.score and sharpest.cutoff < 1.5:
             return sharpest
-    if sharpening or variances.min() < -0.03:
+    # On a fine grid, left-out frames can tell better whether the aperture is narrow.
+    if sharpening or variances.min() < (-0.03 if factor < 3 else -0.055):
         return _gaussian(variances + PIXEL * (1 - NARROW_APERTURE**2), NARROW_APERTURE, sharpening)
     return _gaussian(np.maximum(variances, 0.01), 1.0, sharpening)
 
@@ -71,13 +73,13 @@ def _gaussians(sharpening: float) -> tuple[GaussianPSF, ...]:
 
 
 def narrower_aperture(psf: PSF, factor: int) -> PSF | None:
-    """The same width with a narrow aperture, if the difference could show.
+    """One step narrower and with a narrow aperture, if the difference could show.
 
     A full pixel passes nothing at one cycle per pixel. Sharp optics and a fine grid would reveal that.
     """
     if factor < 3 or not isinstance(psf, GaussianPSF) or psf.aperture < 1 or np.min(psf.sigma) > 0.25:
         return None
-    variances = np.broadcast_to(psf.sigma, 2) ** 2 + PIXEL * (1 - NARROW_APERTURE**2)
+    variances = NARROWING * (np.broadcast_to(psf.sigma, 2) ** 2 + PIXEL) - PIXEL * NARROW_APERTURE**2
     return _gaussian(variances, NARROW_APERTURE, psf.sharpening)
 
 
@@ -88,7 +90,7 @@ def narrower(psf: PSF) -> PSF | None:
     if not isinstance(psf, GaussianPSF) or np.max(psf.sigma) <= 0.1:
         return None
     square = PIXEL * psf.aperture**2
-    variances = 0.77 * (np.broadcast_to(psf.sigma, 2) ** 2 + square) - square
+    variances = NARROWING * (np.broadcast_to(psf.sigma, 2) ** 2 + square) - square
     return _gaussian(np.maximum(variances, 0.01), psf.aperture, psf.sharpening)
 
 

@@ -1,6 +1,7 @@
 """The sensor's fixed pattern: offsets that stay with the pixels while the scene moves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def shows_pattern(calibration: Calibration, findings: Sequence[Findings]) -> boo
 
     A part of the scene that happens to keep still on the sensor must not be taken for a pattern.
     """
-    shifts = calibration.motion.shifts(calibration.frame_shape)
+    shifts = replace(calibration.motion, field=None).shifts(calibration.frame_shape)
     if len(shifts) < 5 or np.median(np.hypot(*(shifts - np.median(shifts, axis=0)).T)) < 0.8:
         return False  # too little movement to tell the sensor from the scene
     squares = [binned(_agreement(found.sensor_sums), 16).reshape(4, -1) for found in findings]

@@ -56,7 +56,7 @@ def _leverage(findings: Sequence[Findings], counts: Array, variances: Array) -> 
 def _shrunk(values: Array, errors: Array) -> Array:
     """Pull values towards their median, as far as their scatter is explained by the variances `errors`."""
     deviations = values - np.median(values)
-    real = max(np.mean(deviations**2 - 2 * errors), 0)
+    real = max(np.mean(deviations**2 - 1.3 * errors), 0)
     return values - deviations * errors / (errors + real + 1e-300)
 
 

@@ -48,7 +48,7 @@ def refine(
     frames: Frames, calibration: Calibration, survey: Survey, unknowns: Unknowns
 ) -> Steps[Calibration]:
     """Improve a calibration of one channel. It holds only frames that are used, and so does the result."""
-    needs, least = Needs(), 1e-3 * calibration.priors[0].slope
+    needs, moved, least = Needs(), np.inf, 1e-3 * calibration.priors[0].slope
     for turn in range(MOST_ROUNDS if len(calibration.frames) > 1 else 0):
         start, stop = 1 - 0.6**turn, 1 - 0.6 ** (turn + 1)
         if needs.dense and calibration.motion.field is None:
@@ -57,7 +57,14 @@ def refine(
         findings = yield from part(_study(frames, calibration, survey, needs), start, stop)
         before, needed = calibration, needs
         calibration, needs = _improved(calibration, findings, survey, unknowns, needs, least, first=not turn)
-        settled = turn and needs[:2] == needed[:2] and _settled(before, calibration, findings, survey, turn)
+        moved, last_moved = movement(before.motion, calibration.motion, findings, survey.block), moved
+        # Steps that no longer shrink follow the model's error, not the frames.
+        stalled = turn > 1 and not (needs.dense or needs.pattern) and moved > max(0.6 * last_moved, SETTLED)
+        settled = (
+            turn
+            and needs[:2] == needed[:2]
+            and (stalled or _settled(before, calibration, findings, moved, turn))
+        )
         if (settled or turn > 1) and unknowns.frames:
             calibration = _without_misfits(calibration)
         if settled:
@@ -119,10 +126,9 @@ def _improved(
 
 
 def _settled(
-    before: Calibration, after: Calibration, findings: list[Findings], survey: Survey, turn: int
+    before: Calibration, after: Calibration, findings: list[Findings], moved: float, turn: int
 ) -> bool:
     [old], [new] = before.sensors, after.sensors
-    moved = movement(before.motion, after.motion, findings, survey.block)
     if new.pattern is not None:
         change = new.pattern - (0 if old.pattern is None else old.pattern)
         moved += float(np.mean(change**2) / np.median(new.noise) ** 2)

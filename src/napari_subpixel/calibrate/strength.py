@@ -17,12 +17,12 @@ from .trial import NO_BLUR, Trial
 
 SPARSITIES = (0.75, 0.35, 0.0)
 RATIO = 2.5  # between the strengths that are tried; each is a number of such steps from the usual one
-WEAKEST, STRONGEST = -4, 5
+WEAKEST, STRONGEST = -4, 3
 CAUTION = 0.3  # steps added to the best one: prediction barely feels amplified noise, but the image does
 TRIAL_PATCHES = 4
 # Shares of the loss.
 WORTH_SPARSITY, HOPELESS = 0.0008, 0.01
-WORTH_APERTURE, WORTH_WIDTH = 0.05, 0.004
+WORTH_APERTURE, WORTH_WIDTH = 0.03, 0.004
 
 Loss = Callable[[PSF, float, float], float]
 """Of a PSF, a sparsity and a step."""
@@ -59,13 +59,14 @@ def choose_prior(
     def loss_of(psf: PSF, sparsity: float, step: float) -> float:
         return sum(survey.workers.map(partial(Trial.loss, psf=psf, prior=prior_at(sparsity, step)), trials))
 
+    misfit = min(calibration.sensors[0].misfit, 0.15)
     step, loss = yield from _descend(partial(loss_of, psf, SPARSITIES[0]), 0, 0.4)
     if find_psf:
         psf, step, loss = yield from _narrow(loss_of, psf, step, loss, survey.factor)
     sparsity, step = yield from _soften(loss_of, psf, step, loss)
     doubt = _psf_doubt(psf, step) if find_psf else 0
     # The frames share the PSF's error and part of the model's, which leaving some out cannot reveal.
-    floor = 0.11 * min(calibration.sensors[0].misfit, 0.15) ** 2 + 0.001 * doubt
+    floor = 0.05 * misfit**2 + 0.001 * doubt
     return replace(calibration, priors=(replace(prior_at(sparsity, step + CAUTION), floor=floor),), psf=psf)
 
 

@@ -70,6 +70,7 @@ def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Tra
 
     featureless = bool(np.median([match.correlation for match in matches.values()]) < 0.6 * chance)
     enlarge = glance.enlargement
+    matches = _simplified(matches, lowest, glance.thumbnails.shape[1:])
     matrices, lost = np.full((len(glance.thumbnails), 3, 3), np.nan), {}
     for position, match in matches.items():
         if position == reference or not lowest or match.correlation >= lowest:
@@ -80,13 +81,28 @@ def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Tra
     gains = np.ones(len(matrices))
     if lowest:  # noise adds contrast, but takes as much from the correlation
         correlations = np.array([matches[position].correlation for position in order])
-        shown = (
-            contrasts * np.clip(correlations / np.median(correlations), 0.1, 1)
-            if correlations.any()
-            else contrasts
-        )
+        shown = contrasts * np.clip(correlations / max(float(np.median(correlations)), lowest), 0.1, 1)
         gains[candidates] = shown / shown[order.index(reference)]
     return Track(Motion("affine", matrices).relative_to(reference), reference, lost, gains, featureless)
+
+
+def _simplified(matches: dict[int, Match], lowest: float, shape: tuple[int, ...]) -> dict[int, Match]:
+    """Only the shifts, if the rest is within what aliasing causes. The image would absorb that, and keep it."""
+    centre = (np.array(shape) - 1) / 2
+    bends = {position: match.matrix[:2, :2] - np.eye(2) for position, match in matches.items()}
+    sizes = [
+        (np.abs(bends[position]) @ centre).max()
+        for position, match in matches.items()
+        if match.correlation >= lowest
+    ]
+    if not sizes or np.quantile(sizes, 0.9) > 0.15:
+        return matches
+    return {
+        position: match._replace(
+            matrix=Motion.from_shifts(-(match.matrix[None, :2, 2] + bends[position] @ centre)).matrices[0]
+        )
+        for position, match in matches.items()
+    }
 
 
 def without_shading(thumbnails: Array) -> Array:

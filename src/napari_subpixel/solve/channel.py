@@ -10,7 +10,7 @@ from ..model.blur import smoothed
 from ..model.sampling import Placement
 from ..model.sensor import DARKEST, Sensor
 from .equations import Equations
-from .outliers import Expectation, consensus
+from .outliers import Expectation, lowest
 
 MODEL_ERROR = np.float32(0.05)  # share of the image's local contrast by which good samples may miss it
 CLIPPED_WEIGHT = np.float32(0.003)
@@ -66,10 +66,8 @@ class Channel:
         counts = np.bincount(clipped, minlength=shape[0] * shape[1]).reshape(shape)
         beside = around(counts > len(self.values) / 4, np.logical_or)
         near = around(around(beside, np.logical_or), np.logical_or)
-        lowest = around(consensus(self.values, cells, shape)[0], np.fmin) if near.any() else -np.inf
-        return np.where(near, lowest, -np.inf), np.where(
-            beside, self.sensor.ceiling - self.sensor.level, np.inf
-        )
+        low = around(lowest(self.values, cells, shape), np.minimum) if near.any() else -np.inf
+        return np.where(near, low, -np.inf), np.where(beside, self.sensor.ceiling - self.sensor.level, np.inf)
 
 
 def _shot_growth(excess: Array, error: float) -> Array:

@@ -36,6 +36,11 @@ def consensus(values: Array, cells: Array, shape: tuple[int, int]) -> tuple[Arra
     return median.reshape(shape), spread.reshape(shape)
 
 
+def lowest(values: Array, cells: Array, shape: tuple[int, int]) -> Array:
+    """The least of the frames' values at each cell; infinity where none sees it."""
+    return _align(values, cells, np.arange(len(values)), shape[0] * shape[1]).min(axis=0).reshape(shape)
+
+
 def follow_reference(
     median: Array, values: Array, cells: Array, expected: Expectation, reference: int
 ) -> Array:
