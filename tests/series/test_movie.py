@@ -114,9 +114,19 @@ def test_a_spark_survives_in_its_own_frame_alone(shaky, height):
 def test_noise_and_hot_pixels_are_not_taken_for_events():
     residual = np.random.default_rng(0).standard_normal((64, 64), np.float32)
     residual[20, 20] = 200
-    assert np.abs(significant(residual)).max() < 0.1
+    assert np.abs(significant(residual, 1.0)).max() < 0.1
     residual[40:44, 40:44] += 4
-    assert significant(residual)[38:46, 38:46].sum() == pytest.approx(64, rel=0.3)
+    assert significant(residual, 1.0)[38:46, 38:46].sum() == pytest.approx(64, rel=0.3)
+
+
+def test_the_shot_noise_of_bright_spots_is_not_taken_for_events():
+    light = np.zeros((64, 64), np.float32)
+    light[16:28, 16:28] = 400
+    residual = (np.random.default_rng(0).poisson(light) - light).astype(np.float32)
+    noise = np.sqrt(light + 1)
+    assert not significant(residual, noise).any()
+    residual[20:24, 20:24] += 100
+    assert significant(residual, noise)[18:26, 18:26].sum() == pytest.approx(1600, rel=0.3)
 
 
 def test_blank_and_excluded_frames_are_filled_and_noise_is_shown_as_recorded(shaky):

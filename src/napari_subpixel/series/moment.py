@@ -5,6 +5,7 @@ for aliasing. Once the image is known, aliasing is explained, and far fainter ch
 left of that frame.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,9 @@ from ..arrays import Array, Window
 from ..assess.aligned import channels_last, on_grid
 from ..assess.misfit import residual_frames
 from ..model.sampling import outline
+from ..model.sensor import DARKEST, decoded, encoded
 from ..result import Result
+from ..source import open_frames
 from .chain import motion_of
 
 SCALES = ((1.0, 0.5), (3.0, 1.5))  # Gaussian sigmas in input pixels: to find a change, and to restore it
@@ -32,7 +35,8 @@ def restore_moment(stack: Any, result: Result) -> None:
     seen = Window(*first[0].tolist(), *last[0].tolist()).clipped(frames.bounds)
     if not seen.area:
         return
-    changes = np.stack([significant(plane) for plane in frames.read(position, seen)])
+    residuals = frames.read(position, seen)
+    changes = np.stack(list(map(significant, residuals, _noise(stack, result, seen, residuals))))
     if not changes.any():
         return
     frames = replace(frames, load=lambda _, window: changes[:, *window.within(seen)], bounds=seen)
@@ -42,8 +46,19 @@ def restore_moment(stack: Any, result: Result) -> None:
         np.maximum(result.image, 0, out=result.image)
 
 
-def significant(residual: Array) -> Array:
-    """The patches of a residual, (rows, columns), that are not noise, and 0 elsewhere."""
+def _noise(stack: Any, result: Result, seen: Window, residuals: Array) -> Iterator[Array]:
+    """For each channel, the reference frame's noise at the brightness that the result predicts."""
+    calibration, gamma = result.calibration, result.settings.gamma
+    position = calibration.reference_position
+    recorded = encoded(open_frames(stack, result.settings).read(position, seen), gamma)
+    for light, sensor in zip(decoded(recorded - residuals, gamma), calibration.sensors, strict=True):
+        growth = np.fmax(1 + sensor.shot * (light - sensor.level), DARKEST)
+        half = sensor.noise[position] * np.sqrt(growth) / 2
+        yield encoded(light + half, gamma) - encoded(light - half, gamma)
+
+
+def significant(residual: Array, noise: Array | float) -> Array:
+    """The patches of a residual, (rows, columns), that are not `noise`, a standard deviation. 0 elsewhere."""
     known = np.isfinite(residual)
     residual, kept = np.nan_to_num(residual), np.zeros_like(residual)
     if not known.any():
@@ -51,9 +66,12 @@ def significant(residual: Array) -> Array:
     for finding, restoring in SCALES:
         rest = residual - kept
         # The median lets no hot pixel or cosmic ray pass for an event.
-        evidence = np.abs(ndimage.gaussian_filter(_median(rest), finding, mode="constant"))
+        scores = np.divide(rest, noise, out=np.zeros_like(rest), where=noise > 0)
+        evidence = np.abs(ndimage.gaussian_filter(_median(scores), finding, mode="constant"))
         # Measured here, since noise that was smoothed or compressed averages out less than white noise.
-        found = evidence > SIGNIFICANCE * SIGMA_PER_MEDIAN * np.median(evidence[known])
+        spread = SIGMA_PER_MEDIAN * np.median(evidence[known])
+        white = 1 / (2 * np.sqrt(np.pi) * finding)
+        found = evidence > SIGNIFICANCE * max(spread, white / 2)  # a black background has no spread
         if found.any():
             gate = np.minimum(4 * ndimage.gaussian_filter(found.astype(np.float32), finding + 0.5), 1)
             kept += gate * ndimage.gaussian_filter(rest, restoring)
