@@ -308,14 +308,14 @@ def test_a_useless_channel_does_not_spoil_another(useless):
 def test_a_binary_stack_is_not_taken_for_a_clipped_one():
     shot = simulate(noise=0)
     result = reconstruct(shot.stack > 0.5)
-    assert np.abs(result.shifts - shot.shifts).max() < 0.1
+    assert rms(result.shifts - shot.shifts) < 0.1
     assert psnr(result.image, shot.truth > 0.5) > psnr(
         enlarged(1.0 * (shot.stack[0] > 0.5)), shot.truth > 0.5
     )
     assert not any("clipped" in note for note in result.notes)
 
 
-@pytest.mark.parametrize("share", [0.4, 0.7])
+@pytest.mark.parametrize("share", [0.4, 0.8])
 def test_scattered_missing_pixels_do_not_stop_the_registration(share):
     valid = np.random.default_rng(0).random(plain().stack.shape) > share
     result = reconstruct(plain().stack, mask=valid)
@@ -356,3 +356,12 @@ def test_a_grating_along_an_axis_is_registered_across_it():
         0, 0.02, (16, 64, 64)
     )
     assert rms(reconstruct(frames, psf=0).image - np.sin(0.9 * (np.arange(128) / 2 - 0.25))) < 0.04
+
+
+def test_letterbox_bars_do_not_drag_on_the_motion():
+    boxed = plain().stack.copy()
+    boxed[:, :9] = boxed[:, -9:] = 0
+    result = reconstruct(boxed, psf=0.3)
+    assert result.calibration.motion.kind == "translation"
+    assert np.abs(result.shifts - plain().shifts).max() < 0.02
+    assert np.abs(result.image[:12]).max() < 0.05

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import fft, ndimage
 from scoring import enlarged, loss, plain, plain_result, psnr, rms
 
 from napari_subpixel import DiffractionPSF, GaussianPSF, MeasuredPSF, reconstruct
@@ -84,6 +84,25 @@ def test_each_frames_extra_blur_is_estimated_or_given():
 def test_a_measured_kernel_serves_like_the_psf_that_it_shows():
     line = np.convolve(np.exp(-0.5 * (np.arange(-12, 13) / 8 / 0.3) ** 2), np.ones(8))
     assert abs(loss(reconstruct(plain().stack, psf=MeasuredPSF(np.outer(line, line), oversampling=8)))) < 0.2
+
+
+def test_a_diffraction_limited_lens_is_recognised_on_clean_edges():
+    rows, columns = (np.indices((896, 896)) + 0.5) / 8
+    scene = 1.0 * (np.sin(0.17 * rows + 0.05 * columns) * np.sin(0.16 * columns - 0.06 * rows) > 0)
+    cycles = np.arange(896) / 2 / 896 * 8
+    light = fft.idctn(fft.dctn(scene) * DiffractionPSF(0.9).transfer(cycles, cycles))
+    corners = 64 - np.round(8 * plain().shifts).astype(int)
+    frames = np.array([light[top : top + 768 : 8, left : left + 768 : 8] for top, left in corners])
+    psf = reconstruct(frames + np.random.default_rng(0).normal(0, 0.005, frames.shape)).calibration.psf
+    assert isinstance(psf, DiffractionPSF)
+    assert 0.85 < psf.cutoff < 1.2
+
+
+def test_a_cameras_own_sharpening_is_found_and_undone():
+    frames = plain().stack + 0.6 * (plain().stack - ndimage.gaussian_filter(plain().stack, 0.8, axes=(1, 2)))
+    result = reconstruct(frames)
+    assert result.calibration.psf.sharpening == pytest.approx(0.6, abs=0.2)
+    assert loss(result) < loss(reconstruct(frames, psf=0.3)) - 3
 
 
 def test_a_lens_is_given_by_its_aperture_wavelength_and_pixel():

@@ -14,6 +14,7 @@ from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
 from ..steps import Steps, part
 from ..workers import Workers
+from .bars import inside_bars
 from .glance import Glance, glance
 from .known import Known
 from .patches import Survey
@@ -31,6 +32,7 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
 
     The motion and the blur come from a mix of the channels; each channel has its own sensor and prior.
     """
+    frames = replace(frames, bounds=inside_bars(frames))
     seen = yield from part(glance(frames, workers), 0, 0.1)
     roll = Roll.call(seen, known)
     tracked = yield from part(_coarse_motion(seen, roll, known), 0.1, 0.2)

@@ -21,10 +21,15 @@ OFFSETS = np.linspace(-0.45, 0.45, 13)  # of an edge from where it was found
 class Fits:
     choices: Array
     """For each edge, the index of the PSF that fits best."""
-    score: float
-    """Grows as the cuts are explained more closely."""
+    misfits: Array
+    """As a share of the cut's contrast."""
+    contrasts: Array
     weights: Array
     """Larger for strong, well-explained steps. A line may be wide by nature, so it counts for less."""
+
+    def score(self, tolerance: float) -> float:
+        """Grows as the cuts are explained more closely, down to misfits of about `tolerance`."""
+        return float(np.sum(self.contrasts / (self.misfits**2 + tolerance**2)))
 
 
 def edge_cuts(recorded: Sequence[Array], factor: int) -> tuple[Array, Array]:
@@ -65,7 +70,8 @@ def fit_cuts(cuts: Array, psfs: tuple[PSF, ...], reach: float) -> Fits:
     misfits = np.sqrt(np.maximum(1 - likeness.max(axis=1) ** 2, 0))
     return Fits(
         choices,
-        float(np.sum(contrasts / (misfits**2 + 0.003))),
+        misfits,
+        contrasts,
         contrasts / (misfits + 0.03) * np.where(shape < len(OFFSETS), 1.2, 0.2),
     )
 

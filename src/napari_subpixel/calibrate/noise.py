@@ -69,17 +69,25 @@ def _growth(terms: Array, variances: Array, counts: Array) -> tuple[float, float
     """Fit the blocks' variances with the terms 1, light and squared slope. Only clear growth is kept."""
     scales = np.sqrt(terms**2 @ counts / (counts.sum() + 1e-30)) + 1e-30
     terms = terms / scales[:, None]
-    kept, model = np.ones(3, bool), np.ones_like(variances)
-    for turn in range(7):
+    # The two terms can stand in for each other, so each is also tried alone.
+    fits = [
+        _fit(terms, np.array(kept, bool), variances, counts) for kept in ([1, 1, 1], [1, 1, 0], [1, 0, 1])
+    ]
+    cost, fit = min(fits, key=lambda pair: pair[0])
+    shot, steep = fit[1:] / scales[1:] / fit[0] if cost < np.inf else (0, 0)
+    return float(shot), float(steep)
+
+
+def _fit(terms: Array, kept: Array, variances: Array, counts: Array) -> tuple[float, Array]:
+    """The negative log-likelihood, or infinity unless every kept term matters; and the coefficients."""
+    model, fit = np.ones_like(variances), np.zeros(3)
+    for _ in range(6):
         # A variance is uncertain in proportion to itself, and a few wild blocks must not lead.
         weighted = terms[kept] * (counts / model**2)
-        inverse, fit = np.linalg.inv(weighted @ terms[kept].T + 1e-6 * np.eye(kept.sum())), np.zeros(3)
+        inverse = np.linalg.inv(weighted @ terms[kept].T + 1e-6 * np.eye(kept.sum()))
         fit[kept] = inverse @ weighted @ np.minimum(variances, FITTING * model)
-        fit[0] = max(fit[0], 0.1)
-        fit[1:] = np.maximum(fit[1:], 0)
-        if turn >= 3:
-            kept[kept] = fit[kept] > np.append(0, 0.15 * fit[0] + 6 * np.sqrt(np.abs(inverse.diagonal()[1:])))
-            fit *= kept
+        fit = np.maximum(fit, [0.1, 0, 0])
         model = np.maximum(fit[0] + fit[1] * terms[1], DARKEST * fit[0]) + fit[2] * terms[2]
-    shot, steep = fit[1:] / scales[1:] / fit[0]
-    return float(shot), float(steep)
+    if np.any(fit[kept][1:] < 0.15 * fit[0] + 6 * np.sqrt(np.abs(inverse.diagonal()[1:]))):
+        return np.inf, fit
+    return float(counts @ (np.log(model) + np.minimum(variances / model, 3 * FITTING))), fit

@@ -36,7 +36,9 @@ def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
     if len(cuts) < 5:
         return GaussianPSF(sharpening=sharpening)
     plain, sharpened = (fit_cuts(cuts, _gaussians(amount), 2.5) for amount in (0.0, USUAL_SHARPENING))
-    if not sharpening and sharpened.score > 1.7 * plain.score:  # compression can hide it in the noise
+    if not sharpening and sharpened.score(0.055) > 1.7 * plain.score(
+        0.055
+    ):  # compression can hide it in the noise
         sharpening = USUAL_SHARPENING
     fits = fit_cuts(cuts, _gaussians(sharpening), 1.5)
     # A wide blur needs longer cuts, and leaves only noise in the usual bands.
@@ -59,7 +61,7 @@ def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
         lens = fit_cuts(cuts, LENSES, 2.5)
         sharpest = LENSES[-round(_low_quantile(-lens.choices, lens.weights))]
         # A lens also lowers coarse contrast, so taking one by mistake is costly.
-        if lens.score > 1.12 * plain.score and sharpest.cutoff < 1.5:
+        if lens.score(0.005) > 1.5 * plain.score(0.005) and sharpest.cutoff < 1.5:
             return sharpest
     # On a fine grid, left-out frames can tell better whether the aperture is narrow.
     if sharpening or variances.min() < (-0.03 if factor < 3 else -0.055):

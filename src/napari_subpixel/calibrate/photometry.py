@@ -12,6 +12,7 @@ from .noise import Noise
 from .residuals import LIGHT, ONE, RESIDUAL, Findings, sample_counts
 
 MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
+ALIASED_GAIN = 0.005  # by which a frame's contrast seems to change with its sub-pixel position
 SAME_BLUR = 0.02  # difference in that variance that does not matter
 
 
@@ -34,9 +35,13 @@ def fit_frames(
     variances = np.where(fitted > 0, fitted, variances)
     errors = variances[:, None] * inverses.diagonal(axis1=1, axis2=2)
 
-    gains = _shrunk(sensor.gains * np.maximum(1 + fits[:, LIGHT], 0.05), errors[:, LIGHT] * sensor.gains**2)
+    gains = _shrunk(
+        sensor.gains * np.maximum(1 + fits[:, LIGHT], 0.05),
+        (errors[:, LIGHT] + ALIASED_GAIN**2) * sensor.gains**2,
+        3,
+    )
     levels = sensor.offsets + sensor.gains * (sensor.level + fits[:, ONE])
-    levels = _shrunk(levels, errors[:, ONE] * sensor.gains**2)
+    levels = _shrunk(levels, errors[:, ONE] * sensor.gains**2, 1.3)
     noise = np.sqrt(variances) * sensor.gains
     noise = np.maximum(noise, max(floor, 0.3 * np.median(noise)))  # the image can fit a lone frame perfectly
     fresh = replace(sensor, gains=gains, offsets=levels - gains * sensor.level, noise=noise)
@@ -53,10 +58,13 @@ def _leverage(findings: Sequence[Findings], counts: Array, variances: Array) -> 
     return np.minimum(odds / (1 + odds), 0.9)
 
 
-def _shrunk(values: Array, errors: Array) -> Array:
-    """Pull values towards their median, as far as their scatter is explained by the variances `errors`."""
+def _shrunk(values: Array, errors: Array, caution: float) -> Array:
+    """Pull values towards their median, as far as their scatter is explained by the variances `errors`.
+
+    Errors that may be too small are multiplied by `caution`.
+    """
     deviations = values - np.median(values)
-    real = max(np.mean(deviations**2 - 1.3 * errors), 0)
+    real = max(np.mean(deviations**2 - caution * errors), 0)
     return values - deviations * errors / (errors + real + 1e-300)
 
 

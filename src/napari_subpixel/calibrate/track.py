@@ -87,7 +87,7 @@ def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Tra
 
 
 def _simplified(matches: dict[int, Match], lowest: float, shape: tuple[int, ...]) -> dict[int, Match]:
-    """Only the shifts, if the rest is within what aliasing causes. The image would absorb that, and keep it."""
+    """Only the shifts, if the rest is within what aliasing causes. The image would absorb and keep that."""
     centre = (np.array(shape) - 1) / 2
     bends = {position: match.matrix[:2, :2] - np.eye(2) for position, match in matches.items()}
     sizes = [
@@ -125,13 +125,13 @@ def _view(glance: Glance, positions: Array, *, stripes: bool) -> View:
         )
     images -= _white_pattern(images.mean(axis=0), glance, positions) * masks
     cover = smoothed(masks, FINEST)
-    images = smoothed(images, FINEST) / np.maximum(cover, 0.1)  # which also fills small holes
+    images = smoothed(images, FINEST) / np.maximum(cover, 0.05)  # which also fills small holes
     # No bright object may outvote the rest of the picture.
     scales = np.abs(images).mean(axis=(1, 2), keepdims=True) * 8 + np.float32(1e-30)
-    images = np.where(cover > 0.1, np.arcsinh(images / scales), np.nan)
+    images = np.where(cover > 0.01, np.arcsinh(images / scales), np.nan)
     probes = np.unique(np.linspace(0, len(images) - 2, 7).astype(int))
     typical = float(np.median([_likeness(images[probe], images[probe + 1]) for probe in probes]))
-    contrasts = scales.ravel() / (np.mean(cover > 0.1, axis=(1, 2)) + 1e-9)
+    contrasts = scales.ravel() / (np.mean(cover > 0.01, axis=(1, 2)) + 1e-9)
     return View(dict(zip(positions.tolist(), images, strict=True)), contrasts, typical)
 
 

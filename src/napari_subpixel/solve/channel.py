@@ -60,6 +60,11 @@ class Channel:
         _update_weights(self.weights, changes, placement.cells, noise, clipping, residuals is None)
         self.equations.add(self.values, changes, placement.places, groups)
 
+    def mean_residuals(self, predicted: Array, cells: Array, shape: tuple[int, int]) -> Array:
+        """The weighted mean in each cell; 0 where it holds only outliers, clipped samples or none."""
+        sums = _sum_cells(self.values, self.ceilings, predicted, self.weights, cells, shape[0] * shape[1])
+        return (sums[0] / (sums[1] + np.float32(0.01) / self.variances.max())).reshape(shape)
+
     def limits(self, cells: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
         """Bounds on the image at each cell. Round clipped areas the data are too weak to keep it in range."""
         clipped = cells[(self.values >= self.ceilings[:, None]) & (cells >= 0)]
@@ -77,6 +82,20 @@ def _shot_growth(excess: Array, error: float) -> Array:
         pooled = smoothed(excess, round(min(8 * error, 3.0), 1))
         growth = np.maximum(pooled, growth - np.float32(1.5 * error) * np.sqrt(np.abs(1 + pooled)))
     return np.maximum(growth, np.float32(DARKEST - 1))
+
+
+@kernel
+def _sum_cells(
+    values: Array, ceilings: Array, predicted: Array, weights: Array, cells: Array, size: int
+) -> Array:
+    sums = np.zeros((2, size), np.float32)
+    for frame in range(len(values)):
+        for i in range(values.shape[1]):
+            if weights[frame, i] > 0 and values[frame, i] < ceilings[frame]:
+                cell = np.uint32(cells[frame, i])
+                sums[0, cell] += weights[frame, i] * (values[frame, i] - predicted[frame, i])
+                sums[1, cell] += weights[frame, i]
+    return sums
 
 
 @kernel

@@ -48,17 +48,6 @@ class Equations:
             blur(plane.ravel(), adjoint, self.grid.shape[1], scratch.ravel(), spread.ravel(), True)
         return spread
 
-    def shortfall(self, image: Array) -> Array:
-        """The weighted residuals of the samples, spread back onto the grid."""
-        work, product = np.zeros((3, image.size), np.float32), self.grid.zeros()
-        nothing = Stencil(np.zeros((1, image.size), np.float32), np.zeros(1, np.intp))
-        _multiply(self._operator, tuple(nothing), image.ravel(), work, product.ravel())
-        return self.right_side - product
-
-    @property
-    def _operator(self) -> tuple:
-        return self.planes, self.offsets, self.filters, self.adjoints, self.grid.shape[1]
-
     def solve(
         self,
         image: Array,
@@ -76,7 +65,7 @@ class Equations:
         np.reciprocal(density + smoothing * (3.2 / grid.factor**2), out=low[live])
         np.reciprocal(density * 0.008 + smoothing, out=high[live])
         return _conjugate_gradients(
-            self._operator,
+            (self.planes, self.offsets, self.filters, self.adjoints, grid.shape[1]),
             tuple(prior),
             (low.ravel(), high.ravel(), gaussian_filters(grid.factor / 3)),
             (self.right_side if right_side is None else right_side).ravel(),

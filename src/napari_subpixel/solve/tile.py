@@ -102,15 +102,16 @@ class Tile:
         return used
 
     def restore_flux(self) -> None:
-        """Give back, at a coarse scale, the light that the prior has moved from spots to their background."""
+        """Give back, at a coarse scale, the light that the prior has taken from bright places.
+
+        The solve keeps the weighted sum of the light, and so loses some where bright samples weigh less.
+        """
+        grid = self.grid
         for channel, image in zip(self.channels, self.images, strict=True):
-            equations = channel.equations
-            # Bright places count for little in the solve, so here every place that is seen counts alike.
-            density = self.grid.crop(equations.density)
-            owed = self.grid.crop(equations.shortfall(image)) / (
-                density + np.float32(1e-2) * density.mean() + np.float32(1e-35)
-            )
-            self.grid.crop(image)[:] += smoothed(owed, FLUX_SCALE * self.grid.factor)
+            if channel.sensor.shot or channel.sensor.misfit:
+                owed = channel.mean_residuals(self.predict(image), self.placement.cells, grid.window.shape)
+                owed = owed.repeat(grid.factor, axis=0).repeat(grid.factor, axis=1)
+                grid.crop(image)[:] += smoothed(owed, FLUX_SCALE * grid.factor)
 
     def reweigh(self) -> None:
         """Weigh the samples by their residuals."""
