@@ -65,7 +65,8 @@ def fit_cuts(cuts: Array, psfs: tuple[PSF, ...], reach: float) -> Fits:
     cuts = cuts - cuts.mean(axis=1, keepdims=True)
     contrasts = np.linalg.norm(cuts, axis=1) + np.float32(1e-30)
     shapes = _edge_shapes(psfs, reach)
-    likeness = (cuts / contrasts[:, None]) @ shapes.reshape(-1, cuts.shape[1]).T
+    # One product per PSF: a single large one would wake BLAS's threads, which then spin on our cores.
+    likeness = np.hstack((cuts / contrasts[:, None]) @ shapes.swapaxes(1, 2))
     choices, shape = np.divmod(likeness.argmax(axis=1), shapes.shape[1])
     misfits = np.sqrt(np.maximum(1 - likeness.max(axis=1) ** 2, 0))
     return Fits(

@@ -83,9 +83,7 @@ def _factor(axis: int, tap: int, offset: np.float32, scale: np.float32) -> objec
 
 @kernel
 def _add_transposed(planes: Array, sums: Array) -> None:
-    flat = sums.ravel()
-    for start in range(0, len(sums), 256):
-        for lane in range(len(planes)):
-            plane, part = planes[lane, start : start + 256], flat[start * LANES + lane :]
-            for i in range(len(plane)):
-                plane[i] += part[i * LANES]
+    for pixel in range(len(sums)):
+        if sums[pixel, WEIGHT] != 0:  # a reweighing touches few
+            for lane in range(WEIGHT + 1):
+                planes[lane, pixel] += sums[pixel, lane]

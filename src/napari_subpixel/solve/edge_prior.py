@@ -45,7 +45,9 @@ def edge_weights(rough: Array | None, prior: Prior, grid: Grid) -> Array:
         weights = np.full((4, *grid.shape), scale * TYPICAL_ROUGHNESS**-prior.sparsity, np.float32)
     else:
         weights = rough + np.float32(FLATTEST)
-        np.power(weights, np.float32(-prior.sparsity), out=weights)
+        np.log(weights, out=weights)  # with `exp`, several times faster than a power
+        weights *= np.float32(-prior.sparsity)
+        np.exp(weights, out=weights)
         weights *= np.float32(scale)
     weights[2:] *= DIAGONAL
     return weights

@@ -1,5 +1,7 @@
 """One window of the image, solved from the frames' samples of it. Tiles know nothing of each other."""
 
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Array, Window, binned
@@ -13,10 +15,11 @@ from ..model.sampling import Cutouts, cut_out, place, sample
 from . import outliers
 from .channel import Channel, Verdict
 from .edge_prior import edge_weights, penalty, roughness
-from .equations import FEWEST_ITERATIONS, Equations
+from .equations import Equations
 from .first_guess import first_guess
 
 SPRING = np.float32(3)  # that holds the image at zero, in times the samples' own weight
+ROUGHLY: dict[str, Any] = {"tolerance": 0.15, "fewest": 2}
 FLUX_SCALE = 1.5  # sigma, in input pixels
 FEW_OUTLIERS = 0.002  # share of the samples
 
@@ -94,9 +97,8 @@ class Tile:
                 springs = (image < zero) * (SPRING * equations.density)
                 stencil.planes[0] += springs.ravel()
                 right_side = right_side + springs * zero
-            equations.solve(
-                image, stencil, right_side=right_side, fewest=FEWEST_ITERATIONS if adaptive else 2
-            )
+            effort = {} if adaptive else ROUGHLY
+            equations.solve(image, stencil, right_side=right_side, **effort)
         change = self.grid.crop(np.subtract(change, self.images, out=change))
         self.changes.append(float(np.einsum("ijk,ijk", change, change)) / change.size)
         return used
