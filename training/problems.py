@@ -1,10 +1,12 @@
 """Small tiles, photographed by random cameras and solved by the default method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from io import BytesIO
 
 import numpy as np
+from PIL import Image
 from scenes import log_uniform
-from scipy import fft
+from scipy import fft, ndimage
 
 from napari_subpixel.arrays import Window, binned
 from napari_subpixel.calibrate.strength import usual_prior
@@ -59,6 +61,24 @@ def record(light, rng):
     return frames.astype(np.float32), sensor
 
 
+def as_video(light, frames, sensor, rng):
+    """The frames sharpened and compressed, and the sensor with that counted as noise."""
+    amount, quality = rng.uniform(0, 0.4), int(rng.integers(65, 96))
+    light, frames = (
+        one + amount * (one - ndimage.gaussian_filter(one, (0, 0.8, 0.8))) for one in (light, frames)
+    )
+    low, span, file = frames.min(), max(np.ptp(frames), 1), BytesIO()
+    strip = np.pad(frames, ((0, 0), (0, -frames.shape[1] % 8), (0, 0)), mode="edge")  # whole blocks per frame
+    Image.fromarray(np.rint((np.vstack(strip) - low) / span * 255).astype(np.uint8)).save(
+        file, "JPEG", quality=quality
+    )
+    frames = (
+        np.asarray(Image.open(file), np.float32).reshape(strip.shape)[:, : frames.shape[1]] * (span / 255)
+        + low
+    )
+    return frames, replace(sensor, noise=np.full(len(frames), np.std(frames - light) + 1e-3), shot=0.0)
+
+
 def problem(scene, rng):
     size = 2 * (SIDE + SURROUND)
     top, left = rng.integers(0, len(scene) - size, 2)
@@ -76,20 +96,30 @@ def problem(scene, rng):
     shifts = rng.integers(-PHASES * factor, PHASES * factor, (count, 2)) / (2 * PHASES * factor)
     shifts *= rng.random() > 0.04  # a camera that stands still
     shifts[0] = 0
-    frames, sensor = record(expose(scene, shifts, sigma, factor), rng)
+    light = expose(scene, shifts, sigma, factor)
+    frames, sensor = record(light, rng)
+    # A calibration reports model error in the prior's floor: a little for an estimated PSF, much for video.
+    kind, floor = rng.choice(["known", "estimated", "video"], p=[0.6, 0.22, 0.18]), 0.0
+    if kind != "known":
+        floor = log_uniform(rng, 4e-4, 3e-3) if kind == "video" else log_uniform(rng, 1e-5, 3e-4)
+        sigma = np.sqrt(max(sigma**2 + rng.normal(0.3, 1) * 0.15 * floor**0.2, 0))
+    if kind == "video":
+        frames, sensor = as_video(light, frames, sensor, rng)
+        shifts = shifts + rng.normal(0, rng.uniform(0, 0.1), shifts.shape) * (np.arange(count) > 0)[:, None]
     if rng.random() < 0.2:  # the border of the picture, which not every frame reaches
         edge = rng.integers(frames.shape[1] // 2)
         frames[0, :edge] = truth[: edge * factor] = np.nan
         for frame in frames[1:]:
             frame[: max(edge + rng.integers(-3, 4), 0)] = np.nan
 
-    if rng.random() < 0.3:  # what is estimated is a little off
-        sigma = max(sigma + rng.normal(0, 0.025), 0)
+    if rng.random() < 0.3:  # the shifts are a little off
         shifts = shifts + rng.normal(0, log_uniform(rng, 0.003, 0.03), shifts.shape)
     slope = factor * np.sqrt(np.mean(np.diff(binned(scene, 2)) ** 2)) * np.exp(rng.normal(-0.1, 0.35))
     slope = float(np.hypot(slope, 2 * sensor.noise[0] / np.sqrt(count)))  # measured slopes hold noise too
     sparsity = rng.choice([0.75, 0.35, 0.0], p=[0.7, 0.22, 0.08])
-    priors = (Prior(slope, usual_prior(slope, factor).strength * np.exp(rng.normal(-0.2, 0.55)), sparsity),)
+    priors = (
+        Prior(slope, usual_prior(slope, factor).strength * np.exp(rng.normal(-0.2, 0.55)), sparsity, floor),
+    )
     window = Window(0, 0, *frames.shape[1:])
     calibration = Calibration(
         frames=tuple(range(count)),
@@ -97,7 +127,7 @@ def problem(scene, rng):
         frame_shape=window.shape,
         window=window,
         motion=Motion.from_shifts(shifts),
-        psf=GaussianPSF(round(sigma, 2)),
+        psf=GaussianPSF(round(float(sigma), 2)),
         frame_blur=np.zeros((count, 2)),
         sensors=(sensor,),
         priors=priors,
@@ -110,6 +140,6 @@ def problem(scene, rng):
         tile.solve(priors)
 
     [channel] = tile.channels
-    guided = Guided(channel.equations, tile.images[0], channel.variances)
+    guided = Guided(channel.equations, tile.images[0], channel.variances, floor)
     first = guided.first_correction()
     return Problem(guided, first, (truth - np.float32(sensor.level)) / guided.unit - guided.picture)

@@ -18,11 +18,10 @@ from torch import nn
 from torch.nn import functional
 
 from napari_subpixel.solve.edge_prior import FORWARDS
-from napari_subpixel.solve.guided import USUAL_SPREAD, applied, difference_penalty
+from napari_subpixel.solve.guided import ITERATIONS, USUAL_SPREAD, applied, difference_penalty
 
 STAGES, BLOCKS, WIDTH = 3, 2, 48
 BATCH, FRESH, POOL = 6, 2, 500  # problems in a step, new ones in a step, and those to choose from
-ITERATIONS = 10  # of each solve; fewer than a reconstruction takes, for speed
 BORDER = 3  # fine pixels that a tile's halo would hide
 
 
@@ -36,7 +35,7 @@ class Solve(torch.autograd.Function):
             guides.detach().numpy(), spreads.detach().numpy(), problems, strict=True
         ):
             weights = one.guided.weights(spread)
-            corrections.append(one.guided.solve(guide[0], weights, ITERATIONS))
+            corrections.append(one.guided.solve(guide[0], weights))
             context.saved.append((one.guided, weights, spread, corrections[-1] - guide[0]))
         return torch.from_numpy(np.stack(corrections)[:, None])
 
@@ -74,7 +73,7 @@ def convolution(inputs, outputs, gain):
 class Stage(nn.Module):
     def __init__(self):
         super().__init__()
-        self.enter = convolution(20, WIDTH, 0.7)
+        self.enter = convolution(22, WIDTH, 0.7)
         self.inner = nn.ModuleList(convolution(WIDTH, WIDTH, gain) for gain in (1.4, 0.4) * BLOCKS)
         self.leave = convolution(WIDTH, 24, 0.01)
 

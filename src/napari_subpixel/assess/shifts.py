@@ -17,7 +17,7 @@ from ..steps import drain
 from ..workers import threads
 
 BLOCK = 8
-FINEST = 0.0015  # input pixels: what the spline and the prior leave, however good the frames
+FINEST = 0.003  # input pixels: what the spline and the prior leave, however good the frames
 
 
 def shift_errors(frames: Frames, result: Result) -> Array:

@@ -15,22 +15,24 @@ from ..frames import Frames
 from ..methods.thorough import Thorough
 from ..methods.tiled import RECIPES, TileSolver, solve_tiles
 from ..model.blur import smoothed
+from ..model.prior import Prior
 from ..model.sampling import Cutouts
 from ..model.sensor import encoded
 from ..result import Result
-from ..solve.edge_prior import FORWARDS
+from ..solve.channel import Channel
+from ..solve.edge_prior import FORWARDS, edge_weights, roughness
 from ..solve.equations import Equations
 from ..solve.guided import difference_penalty
-from ..solve.channel import Channel
 from ..solve.tile import Tile
 from ..workers import threads
 
 DRAWS = 16
 ITERATIONS = 12  # of each draw's solve
 STIFFENING = np.float32(1.6)  # first differences stand in for the prior's second ones too
+HIDDEN = np.float32(0.08)  # squared differences that go unseen, as a share of a fine pixel's noise variance
 POOLING = 0.8  # sigma, in fine pixels, over which the draws' squares are averaged
 # Errors have longer tails than a Gaussian. These widen them to the 95 % intervals of simulations.
-WIDENING = 1.12
+WIDENING = 1.15
 NETWORK_WIDENING = 1.35  # from a mean absolute error; a Gaussian would need 1.25
 
 
@@ -62,13 +64,34 @@ class Doubter(TileSolver):
             errors = NETWORK_WIDENING * self.recipe.solve(tile, priors).errors
         else:
             self.recipe(tile, priors)
-            pairs = zip(tile.channels, tile.solve(priors), strict=True)
-            errors = WIDENING * np.stack([posterior_deviation(tile, *pair, binning) for pair in pairs])
+            errors = WIDENING * np.stack(
+                [
+                    posterior_deviation(tile, channel, weights, binning)
+                    for channel, weights in zip(tile.channels, beliefs(tile, priors), strict=True)
+                ]
+            )
         inside = core.scaled(self.factor).within(tile.grid.window.scaled(self.factor))
         light, error = binned(tile.grid.crop(tile.light(), core), binning), errors[:, *inside]
         if self.gamma != 1:
             error = (encoded(light + error, self.gamma) - encoded(light - error, self.gamma)) / 2
         return encoded(light, self.gamma).transpose(1, 2, 0), error.transpose(1, 2, 0)
+
+
+def beliefs(tile: Tile, priors: tuple[Prior, ...]) -> list[Array]:
+    """Each channel's edge weights, without the floor, which restrains the solver but is no belief.
+
+    An image is smooth where samples are few, whatever the scene. So what the noise could hide counts as
+    roughness, up to the scene's mean.
+    """
+    rough, factor = roughness(tile.images, priors, tile.grid), tile.grid.factor
+    return [
+        edge_weights(
+            rough + HIDDEN / (HIDDEN + channel.equations.density * np.float32(prior.slope**2 / factor**2)),
+            prior,
+            tile.grid,
+        )
+        for channel, prior in zip(tile.channels, priors, strict=True)
+    ]
 
 
 def posterior_deviation(tile: Tile, channel: Channel, weights: Array, binning: int) -> Array:

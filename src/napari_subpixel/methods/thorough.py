@@ -15,6 +15,10 @@ from ..solve.tile import Tile
 from .adaptive import adaptive
 
 TURNS = (0, 1, 2, 3)  # the network looks at each tile from these sides, and its answers are averaged
+LAST_ITERATIONS = 24
+# The last guide goes only part of the way from the default's image to the network's. That costs little
+# where the network is right, and saves much on unusual scenes or under a wrong PSF.
+TRUST, WARINESS = 0.9, 0.5
 TOLERATED = 2.0  # times the usual strength; a calibration that asks for more has met model error
 
 
@@ -38,13 +42,15 @@ class Thorough:
         adaptive(tile, priors)
         asked = [prior.strength / usual_prior(prior.slope, tile.grid.factor).strength for prior in priors]
         doubt = max(self.strength, float(np.median(asked)) / TOLERATED)
+        floor = float(np.median([prior.floor for prior in priors]))
         parts, weights, errors = components(tile), [], []
-        for equations, image, variances in zip(parts.equations, parts.images, parts.variances, strict=True):
-            guided = Guided(equations, image, variances, doubt)
-            guide, spreads, error = _proposal(guided)
+        for number, image in enumerate(parts.images):
+            guided = Guided(parts.equations[number], image, parts.variances[number], floor, doubt)
+            guide, spreads, error = _proposal(guided, TURNS[:1] if number < parts.minor else TURNS)
+            trust = TRUST - WARINESS * guided.distrust
             weights.append(guided.weights(spreads))
             errors.append(guided.unit * error)
-            image[:] = guided.image(guided.solve(guide, weights[-1]))
+            image[:] = guided.image(guided.solve(trust * guide, weights[-1], LAST_ITERATIONS))
         tile.images[:] = mix(parts.mixing, parts.images)
         # The geometric mean over the components, in the channels' units.
         units = np.sum(parts.mixing**2, axis=1)[:, None, None, None]
@@ -54,10 +60,10 @@ class Thorough:
         )
 
 
-def _proposal(guided: Guided) -> Proposal:
-    """The mean of the network's last proposals from all sides."""
+def _proposal(guided: Guided, sides: tuple[int, ...]) -> Proposal:
+    """The mean of the network's last proposals from each side."""
     first = guided.first_correction()
-    runs = [_last_proposal(guided, Network(guided, turns), first) for turns in TURNS]
+    runs = [_last_proposal(guided, Network(guided, turns), first) for turns in sides]
     return Proposal(*(np.mean(parts, axis=0) for parts in zip(*runs, strict=True)))
 
 

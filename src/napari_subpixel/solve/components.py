@@ -1,6 +1,6 @@
 """Channels that show the same detail, turned into principal components.
 
-In a colour picture the first component holds nearly all the detail, with the photons of every channel,
+In a colour picture one component holds nearly all the detail, with the photons of every channel,
 and the others are smooth. A prior that knows only one channel does much better on those.
 """
 
@@ -25,6 +25,8 @@ class Components:
     equations: list[Equations]
     variances: list[Array]
     """For each component, the frames' own."""
+    minor: int = 0
+    """How many of the components, from the first on, hold little of the detail."""
 
 
 def components(tile: Tile) -> Components:
@@ -60,7 +62,9 @@ def components(tile: Tile) -> Components:
     for one, mixed in zip(equations, mix(rotation.T, values), strict=True):
         one.add(mixed, common, tile.placement.places, tile.groups)
     variances = np.min([channel.variances for channel in channels] / units[..., 0] ** 2, axis=0)
-    return Components(units[..., 0] * rotation, mix(rotation.T, images), equations, [variances] * count)
+    return Components(
+        units[..., 0] * rotation, mix(rotation.T, images), equations, [variances] * count, count - 1
+    )
 
 
 def mix(matrix: Array, planes: Array) -> Array:

@@ -14,20 +14,24 @@ from .edge_prior import FORWARDS
 from .equations import Equations
 from .stencil import Stencil, apply_stencil, flat_offsets
 
-FIRST_ITERATIONS, ITERATIONS = 10, 24
+ITERATIONS = 10  # always as many: the network has learned to work with what they leave
 THINNEST = 0.1  # share of the full weight of samples that is assumed even in a hole
 CONTRAST = 0.03  # share of the local squared gradient that is taken to be error
 USUAL_SPREAD = 3.0
+LARGEST_FLOOR = 0.003  # that the network has met
 PROBES = np.array([0.1, 0.22])  # cycles per fine pixel at which the blur is described
 
 
 class Guided:
     """Corrections to `start`, an image on the equations' grid. All other arrays cover the grid's window.
 
-    `variances` are the frames' own, and `doubt` says how many times larger to take them.
+    `variances` are the frames' own, and `doubt` says how many times larger to take them. `floor`
+    is the prior's, which grows with the model's error.
     """
 
-    def __init__(self, equations: Equations, start: Array, variances: Array, doubt: float = 1.0) -> None:
+    def __init__(
+        self, equations: Equations, start: Array, variances: Array, floor: float, doubt: float = 1.0
+    ) -> None:
         self.equations, self.grid, self.start = equations, equations.grid, start
         full = np.sum(1 / variances, dtype=float) / self.grid.factor**2
         # Working in this unit keeps squares within float32, whatever the units of the stack.
@@ -43,8 +47,13 @@ class Guided:
         camera = np.array([1, *_response(equations.filters), min(len(variances) / self.grid.factor**2, 1)])
         camera = camera.astype(np.float32)[:, None, None]
         quietness = np.sqrt(self.grid.crop(noise)) / self.scale
-        self.conditions = np.concatenate([camera * quietness, camera * np.ones_like(quietness)])
-        """(8, rows, columns) the blur, the samples per fine pixel, and the noise's part in `scale`."""
+        self.distrust = min(floor / LARGEST_FLOOR, 1) ** 0.4
+        """0 where the model of the camera is exact, and 1 for compressed video."""
+        ones, distrust = np.ones_like(quietness), np.float32(2 * self.distrust)
+        self.conditions = np.concatenate(
+            [camera * quietness, camera * ones, distrust * quietness[None], distrust * ones[None]]
+        )
+        """(10, rows, columns) the blur, the samples per pixel, the floor, and the noise's part in `scale`."""
 
     def weights(self, spreads: Array | float) -> Array:
         """(4, *grid.shape) the precisions of differences whose standard deviations are `spreads * scale`."""
@@ -60,7 +69,7 @@ class Guided:
 
     def first_correction(self) -> Array:
         """What the frames add to `start` when it is only a loose guide."""
-        return self.solve(np.zeros_like(self.picture), self.weights(USUAL_SPREAD), FIRST_ITERATIONS)
+        return self.solve(np.zeros_like(self.picture), self.weights(USUAL_SPREAD))
 
     def solve(self, guide: Array, weights: Array, iterations: int = ITERATIONS) -> Array:
         """The correction that fits both the frames and the correction `guide`."""
