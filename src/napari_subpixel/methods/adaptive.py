@@ -16,7 +16,6 @@ def adaptive(tile: Tile, priors: tuple[Prior, ...]) -> Array:
         tile.solve(priors)
         if not tile.doubted:
             break
-    tile.solve(priors)
     weights = tile.solve(priors)
     tile.restore_flux()
     # The channels' weights differ in their units, and a little in their sparsity.

@@ -59,14 +59,18 @@ def as_published(weights: Array) -> Array:
     return weights
 
 
-def penalty(weights: Array, grid: Grid) -> Stencil:
-    """The penalty's matrix. Weights that would link to a dead row, or round a row's end, are set to zero."""
-    rows, width = grid.shape
+def cut_at_borders(weights: Array, grid: Grid) -> None:
+    """Set to zero the weights that would link to a dead row, or round a row's end."""
     for plane, (down, across) in zip(weights, FORWARDS.tolist(), strict=True):
-        plane[: grid.margin] = plane[rows - grid.margin - down :] = 0
+        plane[: grid.margin] = plane[grid.shape[0] - grid.margin - down :] = 0
         if across:
             plane[:, -1 if across > 0 else 0] = 0
-    steps = flat_offsets(FORWARDS, width)
+
+
+def penalty(weights: Array, grid: Grid) -> Stencil:
+    """The penalty's matrix. The weights are cut at the borders, in place."""
+    cut_at_borders(weights, grid)
+    steps = flat_offsets(FORWARDS, grid.shape[1])
     return Stencil(_penalty(weights.reshape(4, -1), steps), np.concatenate([[0], steps, 2 * steps]))
 
 

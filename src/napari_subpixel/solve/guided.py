@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..compiled import kernel
 from ..model.blur import smoothed
 from ..model.grid import Grid
-from .edge_prior import FORWARDS
+from .edge_prior import FORWARDS, cut_at_borders
 from .equations import Equations
 from .stencil import Stencil, apply_stencil, flat_offsets
 
@@ -81,12 +81,8 @@ class Guided:
 
 def difference_penalty(weights: Array, grid: Grid) -> Stencil:
     """The matrix of first differences alone. Weights that would link to nothing are set to zero."""
-    rows, width = grid.shape
-    for plane, (down, across) in zip(weights, FORWARDS.tolist(), strict=True):
-        plane[: grid.margin] = plane[rows - grid.margin - down :] = 0
-        if across:
-            plane[:, -1 if across > 0 else 0] = 0
-    steps = flat_offsets(FORWARDS, width)
+    cut_at_borders(weights, grid)
+    steps = flat_offsets(FORWARDS, grid.shape[1])
     return Stencil(_penalty(weights.reshape(4, -1), steps), np.concatenate([[0], steps]))
 
 
