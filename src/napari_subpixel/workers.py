@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -40,6 +42,8 @@ def core_count() -> int:
 @contextmanager
 def threads(count: int | None) -> Iterator[Workers]:
     count = count or core_count()
+    # Once glibc has freed a block this large, it reuses the tiles' arrays, which spares page faults.
+    np.empty(31 * 2**20, np.uint8)
     with ThreadPoolExecutor(count, thread_name_prefix="subpixel") as executor:
         yield Workers(executor, count)
 

@@ -12,7 +12,8 @@ from ..workers import Workers
 from .glance import Glance
 
 PATCH_SIDE = 56
-SECTORS = 3
+SECTORS = 3  # along each axis
+MOST_PATCHES = 8  # an even number keeps threads equally busy
 HALO = 3
 FINEST_FACTOR = 4  # a finer grid would tell no more about the camera
 MOST_NODES = 2_000_000  # of a dense field, over all frames
@@ -68,7 +69,7 @@ def patches(bounds: Window, glance: Glance, reference: int, step: int) -> list[W
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         top, left = bounds.top + int(tops[row]), bounds.left + int(lefts[column])
         found.append((scores.max(), Window(top, left, top + height, left + width).clipped(bounds)))
-    return [window for _, window in sorted(found, reverse=True)]
+    return [window for _, window in sorted(found, reverse=True)[:MOST_PATCHES]]
 
 
 def _texture(thumbnail: Array, side: int) -> Array:
