@@ -9,6 +9,7 @@ from .workers import core_count
 SMALLEST_FRAME = 8
 MOST_FRAMES = 20_000
 MOST_CHANNELS = 64
+FAINTEST, BRIGHTEST = 1e-13, 1e17  # values whose squares, and their inverses, float32 can sum
 BYTES_PER_SAMPLE = 40
 
 

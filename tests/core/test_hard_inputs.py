@@ -36,6 +36,12 @@ def test_the_result_is_in_the_units_of_the_input(unit):
     np.testing.assert_allclose(result.noise / unit, expected.noise, rtol=0.01)
 
 
+@pytest.mark.parametrize("unit", [1e-20, 1e25])
+def test_values_too_extreme_to_square_are_refused(unit):
+    with pytest.raises(ValueError, match="Change their unit"):
+        reconstruct(counts() * np.float32(unit))
+
+
 def test_a_strided_read_only_stack_is_read_and_left_alone():
     wide = np.repeat(plain().stack, 2, axis=2)
     wide.setflags(write=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..calibration import Calibration
-from ..limits import Unusable
+from ..limits import BRIGHTEST, FAINTEST, Unusable
 from ..model.motion import Motion
 from .glance import Glance
 from .known import Known
@@ -36,6 +36,12 @@ class Roll:
             raise Unusable(
                 f"Frame {seen.indices[known.reference]} cannot be the reference "
                 f"({reasons[known.reference]}). Choose another, or none."
+            )
+        largest = np.fmax.reduce(np.abs(seen.thumbnails), axis=None)
+        if 0 < largest < FAINTEST or largest > BRIGHTEST:
+            raise ValueError(
+                f"The frames' largest value is {largest:.0e}, outside the range from {FAINTEST:.0e} to "
+                f"{BRIGHTEST:.0e}. Change their unit, or mask values that only mark missing data."
             )
         firsts: dict[bytes, int] = {}
         originals = {}
