@@ -70,7 +70,6 @@ def test_weights_take_under_a_megabyte():
         (1, {"noise": 0.03}),
         (2, {"frames": 4}),
         (2, {"psf": 0.7}),
-        (2, {"photons": 4}),
         (2, {"noise": 0.002}),
         (3, {"psf": 0.2}),
         (4, {"psf": 0.15}),
@@ -80,8 +79,17 @@ def test_weights_take_under_a_megabyte():
 def test_beats_the_default(factor, shot):
     taken = simulate(shape=(31, 33), factor=factor, **shot)
     default, thorough = both(taken, factor, shot.get("psf", 0.3))
-    margin = 0 if "photons" in shot else 0.1  # four photons leave few shapes for any prior to recognise
-    assert psnr(thorough.image, taken.truth) > psnr(default.image, taken.truth) + margin
+    assert psnr(thorough.image, taken.truth) > psnr(default.image, taken.truth) + 0.1
+
+
+def test_is_no_worse_than_the_default_on_average_at_four_photons():
+    """Single small scenes go either way there, by up to 0.2 dB."""
+    gains = []
+    for seed in range(8):
+        taken = simulate(shape=(31, 33), photons=4, seed=seed)
+        default, thorough = both(taken)
+        gains.append(psnr(thorough.image, taken.truth) - psnr(default.image, taken.truth))
+    assert np.mean(gains) > 0
 
 
 def test_beats_the_default_in_colour():

@@ -40,7 +40,6 @@ class Thorough:
 
     def solve(self, tile: Tile, priors: tuple[Prior, ...]) -> Outcome:
         adaptive(tile, priors)
-        tile.solve(priors)  # the default stops a turn short, for speed
         asked = [prior.strength / usual_prior(prior.slope, tile.grid.factor).strength for prior in priors]
         doubt = max(self.strength, float(np.median(asked)) / TOLERATED)
         floor = float(np.median([prior.floor for prior in priors]))
