@@ -17,7 +17,6 @@ from .calibration import Calibration
 from .canvas import Canvas, check_room
 from .compiled import is_compiled
 from .frames import Frames
-from .limits import footprint as footprint
 from .method_options import PaperMethod
 from .methods.papers import check_paper, run_paper
 from .methods.tiled import RECIPES, halo_for, solve_tiles, working_factor

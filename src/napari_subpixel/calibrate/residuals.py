@@ -11,7 +11,7 @@ from ..compiled import kernel
 from ..frames import Frames
 from ..model.blur import blurred
 from ..model.psf import fine_transfer
-from ..model.spline import along_rows, dot, slope_taps, split, taps
+from ..model.spline import value_and_slopes_at
 from ..solve.edge_prior import BEND, FORWARDS
 from ..solve.outliers import POINT_LIMIT
 from ..solve.tile import Tile, samples_of
@@ -169,11 +169,7 @@ def _trimmed_variance(residuals: Array, trust: Array, precision: Array) -> np.fl
 @kernel
 def _read_with_slopes(spline: Array, places: Array, light: Array, down: Array, across: Array) -> None:
     for i in range(len(light)):
-        row, row_offset = split(places[0, i])
-        column, column_offset = split(places[1, i])
-        rows = along_rows(spline, row, column, taps(column_offset))
-        light[i], down[i] = dot(rows, taps(row_offset)), dot(rows, slope_taps(row_offset))
-        across[i] = dot(along_rows(spline, row, column, slope_taps(column_offset)), taps(row_offset))
+        light[i], down[i], across[i] = value_and_slopes_at(spline, places[0, i], places[1, i])
 
 
 @kernel

@@ -8,7 +8,7 @@ from scipy import fft
 
 from ..arrays import Array
 from ..compiled import kernel
-from ..model.spline import along_rows, dot, slope_taps, split, taps, value_at
+from ..model.spline import split, taps, value_and_slopes_at, value_at
 
 
 def spline_coefficients(image: Array) -> Array:
@@ -63,10 +63,7 @@ def _spread(image: Array, places: Array) -> Array:
 def _read_slopes(coefficients: Array, places: Array) -> Array:
     slopes = np.empty_like(places)
     for i, j in np.ndindex(coefficients.shape):
-        row, row_offset = split(places[0, i, j])
-        column, column_offset = split(places[1, i, j])
-        values = along_rows(coefficients, row, column, taps(column_offset))
-        changes = along_rows(coefficients, row, column, slope_taps(column_offset))
-        slopes[0, i, j] = dot(values, slope_taps(row_offset))
-        slopes[1, i, j] = dot(changes, taps(row_offset))
+        _, slopes[0, i, j], slopes[1, i, j] = value_and_slopes_at(
+            coefficients, places[0, i, j], places[1, i, j]
+        )
     return slopes

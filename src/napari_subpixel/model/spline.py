@@ -63,3 +63,13 @@ def value_at(coefficients: Array, row: np.float32, column: np.float32) -> np.flo
     first_row, row_offset = split(row)
     first_column, column_offset = split(column)
     return dot(along_rows(coefficients, first_row, first_column, taps(column_offset)), taps(row_offset))
+
+
+@inlined
+def value_and_slopes_at(coefficients: Array, row: np.float32, column: np.float32) -> Taps:
+    """As `value_at`, followed by the spline's slopes down and across."""
+    first_row, row_offset = split(row)
+    first_column, column_offset = split(column)
+    values = along_rows(coefficients, first_row, first_column, taps(column_offset))
+    changes = along_rows(coefficients, first_row, first_column, slope_taps(column_offset))
+    return dot(values, taps(row_offset)), dot(values, slope_taps(row_offset)), dot(changes, taps(row_offset))
