@@ -10,6 +10,9 @@ import numpy as np
 from jobs import timed
 
 import napari_subpixel as sp
+from napari_subpixel.model.blur import gaussian_filters
+from napari_subpixel.solve import tile
+from napari_subpixel.solve.image_solver import solve_image
 
 ITERATIONS = 20
 VECTORS = 10  # the image, the preconditioner's two planes, and seven of conjugate gradients
@@ -23,7 +26,7 @@ def measure(path):
     def solving(count):
         def work():
             for _ in range(10):
-                done = equations.solve(np.zeros_like(image), prior, fewest=count, most=count)
+                done = solve_image(equations, np.zeros_like(image), prior, fewest=count, most=count)
                 assert done == count
 
         return timed(work)[0] / 10
@@ -43,23 +46,19 @@ def measure(path):
 
 def last_solve(stack):
     """The equations, the image and the penalty of a real tile."""
-    from napari_subpixel.solve.equations import Equations
-
-    solve, last = Equations.solve, []
+    last = []
 
     def watched(equations, image, prior, **options):
         last[:] = equations, image, prior
-        return solve(equations, image, prior, **options)
+        return solve_image(equations, image, prior, **options)
 
-    with patch.object(Equations, "solve", watched):
+    with patch.object(tile, "solve_image", watched):
         sp.reconstruct(stack, threads=1)
     return last
 
 
 def cost(equations, prior):
     """The floating-point operations of one iteration, and the bytes of its arrays, per fine pixel."""
-    from napari_subpixel.model.blur import gaussian_filters
-
     groups, planes = len(equations.planes), len(equations.offsets)
     taps = equations.filters.size + gaussian_filters(equations.grid.factor / 3).size
     links = groups * (2 * planes - 1) + 2 * len(prior.planes) - 1

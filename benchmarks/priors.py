@@ -12,11 +12,11 @@ from scipy import fft
 
 from napari_subpixel import reconstruct
 from napari_subpixel.methods import thorough
-from napari_subpixel.methods.adaptive import adaptive
-from napari_subpixel.methods.tiled import RECIPES
+from napari_subpixel.methods.adaptive import Adaptive
 from napari_subpixel.model.blur import smoothed
+from napari_subpixel.model.stencil import Stencil, flat_offsets
 from napari_subpixel.samples import simulate
-from napari_subpixel.solve.stencil import Stencil, flat_offsets
+from napari_subpixel.solve.image_solver import solve_image
 
 STRENGTHS = (0.25, 0.5, 1, 2, 4)
 
@@ -66,16 +66,18 @@ def non_local(image, grid, sparsity):
     return planes, steps
 
 
-def reweighted(design, strength, tile, priors):
-    weights = adaptive(tile, priors)
-    [channel], [image], [prior], grid = tile.channels, tile.images, priors, tile.grid
+def reweighted(design, strength, tile, problem):
+    weights = Adaptive().solve_tile(tile, problem)
+    [channel], [image], [prior], grid = tile.channels, tile.images, problem.priors, tile.grid
     for _ in range(4):
         planes, steps = design(image * (grid.factor / prior.slope), grid, prior.sparsity)
         planes *= strength * prior.strength / prior.slope**2
         planes[0] += 1e-3 * prior.strength / prior.slope**2  # holds the pixels that no link reaches
         stencil = Stencil(planes.reshape(len(steps), -1), flat_offsets(steps, grid.shape[1]))
-        right_side = channel.equations.right_side + np.float32(1e-3 * prior.strength / prior.slope**2) * image
-        channel.equations.solve(image, stencil, right_side=right_side, fewest=12)
+        right_hand_side = (
+            channel.equations.right_hand_side + np.float32(1e-3 * prior.strength / prior.slope**2) * image
+        )
+        solve_image(channel.equations, image, stencil, right_hand_side=right_hand_side, fewest=12)
     return weights
 
 
@@ -94,7 +96,9 @@ def scores(shot):
         return np.mean([-10 * np.log10(np.mean(error**2)) for error in errors])
 
     def rival(design, strength):
-        with patch.dict(RECIPES, thorough=lambda _: partial(reweighted, design, strength)):
+        with patch.object(
+            thorough.Thorough, "solve_tile", staticmethod(partial(reweighted, design, strength))
+        ):
             return score()
 
     with patch.object(thorough, "TURNS", (0,)):

@@ -28,7 +28,7 @@ import jobs
 import widget_jobs
 from recordings import Recording
 
-from napari_subpixel.workers import core_count
+from napari_subpixel.base.workers import core_count
 
 PLAIN = Recording()
 HUGE = Recording(frames=200, area=16)

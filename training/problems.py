@@ -8,9 +8,10 @@ from PIL import Image
 from scenes import log_uniform
 from scipy import fft, ndimage
 
-from napari_subpixel.arrays import Window, binned
+from napari_subpixel.base.arrays import Window, binned
 from napari_subpixel.calibrate.strength import usual_prior
-from napari_subpixel.calibration import Calibration
+from napari_subpixel.model.calibration import Calibration
+from napari_subpixel.model.camera import Camera
 from napari_subpixel.model.motion import Motion
 from napari_subpixel.model.prior import Prior
 from napari_subpixel.model.psf import GaussianPSF
@@ -132,10 +133,11 @@ def problem(scene, rng):
         sensors=(sensor,),
         priors=priors,
     )
-    tile = Tile(Cutouts(frames[None], np.zeros((count, 2), np.intp)), calibration, window, factor)
+    cutouts = Cutouts(sensor.to_light(frames)[None], np.zeros((count, 2), np.intp), slice(None))
+    tile = Tile(Camera(calibration, factor), cutouts, window)
     tile.solve(priors, adaptive=False)
     tile.solve(priors)
-    tile.reweigh()
+    tile.reweight()
     for _ in range(3):
         tile.solve(priors)
 

@@ -19,6 +19,7 @@ from torch.nn import functional
 
 from napari_subpixel.solve.edge_prior import FORWARDS
 from napari_subpixel.solve.guided import ITERATIONS, USUAL_SPREAD, applied, difference_penalty
+from napari_subpixel.solve.image_solver import solve_image
 
 STAGES, BLOCKS, WIDTH = 3, 2, 48
 BATCH, FRESH, POOL = 6, 2, 500  # problems in a step, new ones in a step, and those to choose from
@@ -44,12 +45,17 @@ class Solve(torch.autograd.Function):
         by_guide, by_spread = [], []
         for gradient, (guided, weights, spread, change) in zip(gradients.numpy(), context.saved, strict=True):
             grid, penalty = guided.grid, difference_penalty(weights, guided.grid)
-            adjoint, right_side, departure = grid.zeros(3)
+            adjoint, right_hand_side, departure = grid.zeros(3)
             # Scaled to the size of the equations' own right side, to stay clear of underflow.
             scale = 1 / (guided.unit * (np.abs(gradient).max() + 1e-30))
-            grid.crop(right_side)[:], grid.crop(departure)[:] = gradient[0] * scale, change
-            guided.equations.solve(
-                adjoint, penalty, right_side=right_side, fewest=ITERATIONS, most=ITERATIONS
+            grid.crop(right_hand_side)[:], grid.crop(departure)[:] = gradient[0] * scale, change
+            solve_image(
+                guided.equations,
+                adjoint,
+                penalty,
+                right_hand_side=right_hand_side,
+                fewest=ITERATIONS,
+                most=ITERATIONS,
             )
             adjoint /= scale
             by_guide.append(grid.crop(applied(penalty, adjoint)))

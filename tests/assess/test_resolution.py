@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from napari_subpixel import Motion, assess, reconstruct
-from napari_subpixel.arrays import Window
 from napari_subpixel.assess.rings import Rings, correlation
 from napari_subpixel.assess.separation import separation
+from napari_subpixel.base.arrays import Window
 from napari_subpixel.samples import simulate
 
 SIDE = 111  # the taper blurs a sharp band limit by about four cycles per side

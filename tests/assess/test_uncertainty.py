@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_subpixel import canvas, pipeline, reconstruct
-from napari_subpixel.model.sensor import encoded
+from napari_subpixel import reconstruct
+from napari_subpixel.data.gamma import encoded
 from napari_subpixel.samples import scenes, simulate
 
 
@@ -64,7 +64,7 @@ def test_follows_channels_region_and_gamma():
 
 def test_is_found_once_and_only_when_read(monkeypatch):
     calls = []
-    monkeypatch.setattr(pipeline, "pixel_errors", lambda *_: calls.append(None))
+    monkeypatch.setattr("napari_subpixel.run.result.pixel_errors", lambda *_: calls.append(None))
     result = reconstruct(simulate(shape=(32, 32)).stack, psf=0.3)
     assert not calls
     assert result.uncertainty is result.uncertainty
@@ -74,27 +74,10 @@ def test_is_found_once_and_only_when_read(monkeypatch):
 def test_is_the_same_on_disk_on_other_threads_and_after_pickling(monkeypatch):
     stack = simulate(shape=(32, 32)).stack
     result = reconstruct(stack, psf=0.3, threads=1)
-    monkeypatch.setattr(canvas, "MOST_WEIGHT_BYTES", 0)
+    monkeypatch.setattr("napari_subpixel.data.lazy.LARGEST_SCRATCH_IN_MEMORY", 0)
     stored = reconstruct(stack, psf=0.3, threads=2, out=np.empty((64, 64), np.float32)).uncertainty
     assert not isinstance(stored, np.ndarray)
     np.testing.assert_array_equal(stored, pickle.loads(pickle.dumps(result)).uncertainty)
-
-
-def test_a_result_made_by_hand_says_what_it_lacks():
-    found = reconstruct(simulate(shape=(32, 32)).stack, psf=0.3)
-    bare = type(found)(found.image, found.edge_weights, found.calibration, found.settings, found.window)
-    with pytest.raises(ValueError, match="no stack"):
-        _ = bare.uncertainty
-
-
-@pytest.mark.parametrize("noise", [0.02, 0.08])
-def test_shift_errors_match_the_real_ones(noise):
-    scores = []
-    for seed in range(4):
-        taken = simulate(shape=(48, 48), noise=noise, seed=seed)
-        result = reconstruct(taken.stack, psf=0.3)
-        scores.append((result.shifts - taken.shifts)[1:] / result.shift_errors[1:])
-    assert 0.7 < np.sqrt(np.mean(np.square(scores))) < 1.4
 
 
 def test_shift_errors_follow_the_frames():

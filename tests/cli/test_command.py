@@ -12,12 +12,13 @@ import tifffile
 
 import napari_subpixel as sp
 from napari_subpixel import io
-from napari_subpixel.cli import job, main
+from napari_subpixel.base.steps import Step
+from napari_subpixel.cli import main
+from napari_subpixel.cli import reconstruct as command
+from napari_subpixel.cli.arguments import Arguments
 from napari_subpixel.cli.parser import build_parser
-from napari_subpixel.cli.request import Request
 from napari_subpixel.samples import simulate
 from napari_subpixel.series import Sliding, reconstruct_series
-from napari_subpixel.steps import Step
 
 SHOT = simulate(shape=(32, 36), frames=8)
 COUNTS = np.rint(1000 * SHOT.stack).astype(np.uint16)
@@ -36,7 +37,7 @@ def run(arguments):
 
 def settings_of(arguments):
     options = build_parser().parse_args(["reconstruct", "a.ome.tif", *arguments.split()])
-    return Request.from_options(options).settings_for(SOURCE)
+    return Arguments.from_options(options).job_for(SOURCE).settings
 
 
 def test_the_command_does_what_the_function_does(capsys):
@@ -81,7 +82,7 @@ def test_every_setting_has_an_option():
         ("--nonnegative", "nonnegative", True),
         ("--threads 1", "threads", 1),
         ("--scheduler tcp://127.0.0.1:8786", "scheduler", "tcp://127.0.0.1:8786"),
-        ("--psf-per-frame 0.3,0.4", "psf", (0.3, 0.4)),
+        ("--frames :2 --psf-per-frame 0.3,0.4", "psf", (0.3, 0.4)),
     ],
 )
 def test_options_become_settings(arguments, name, expected):
@@ -165,7 +166,7 @@ def test_ctrl_c_stops_the_whole_batch_and_leaves_nothing(monkeypatch, capsys):
         yield Step("Working", 0.5)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(job, "series_reconstruction", interrupted)
+    monkeypatch.setattr(command, "execute", interrupted)
     assert run("a.ome.tif gone.tif") == 130
     assert capsys.readouterr().err == "subpixel: Interrupted.\n"
     assert [path.name for path in Path().iterdir()] == ["a.ome.tif"]

@@ -12,7 +12,8 @@ import zarr
 from scipy.special import ndtr
 from scoring import enlarged, loss, plain, plain_result, psnr, rms
 
-from napari_subpixel import reconstruct, stack
+from napari_subpixel import reconstruct
+from napari_subpixel.data import spool
 from napari_subpixel.samples import scenes, simulate
 
 
@@ -273,8 +274,8 @@ class WholeFrames:
 )
 @pytest.mark.parametrize("held", [0, 2**20])
 def test_any_source_of_frames_serves_in_memory_or_spooled(source, held, monkeypatch):
-    monkeypatch.setattr(stack, "MOST_BYTES_HELD", held)
-    monkeypatch.setattr(stack, "BYTES_PER_READ", 1 if held else 2**20)
+    monkeypatch.setattr(spool, "LARGEST_IN_MEMORY", held)
+    monkeypatch.setattr(spool, "BYTES_PER_READ", 1 if held else 2**20)
     np.testing.assert_array_equal(reconstruct(source(plain().stack), psf=0.3).image, plain_result().image)
 
 

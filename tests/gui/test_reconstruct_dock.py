@@ -70,7 +70,7 @@ def test_bad_frame_numbers_get_a_sentence(dock, source, text):
 
 def test_a_rerun_reuses_the_calibration_and_updates_in_place(dock, viewer, source, run):
     first = run(dock)
-    layers = list(viewer.layers)
+    layers, calibrations = list(viewer.layers), dock.last_run.series.calibrations
     viewer.dims.set_point(0, 7)
     layers[1].contrast_limits = (0.2, 0.5)
 
@@ -78,7 +78,7 @@ def test_a_rerun_reuses_the_calibration_and_updates_in_place(dock, viewer, sourc
     dock.optics.kind.value, dock.optics.sigma.value = "Gaussian", 0.2
     second = run(dock)
 
-    assert first.settings.calibration is None and second.settings.calibration is not None
+    assert dock.last_run.series.calibrations[()][0] is calibrations[()][0]
     np.testing.assert_array_equal(second.shifts, first.shifts)
     assert np.abs(np.diff(second.image)).mean() < np.abs(np.diff(first.image)).mean()
     assert list(viewer.layers) == layers

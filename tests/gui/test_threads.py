@@ -10,8 +10,7 @@ import pytest
 from qtpy.QtCore import QThreadPool
 
 from napari_subpixel import Step, reconstruct
-from napari_subpixel.gui import ReconstructDock
-from napari_subpixel.gui.request import Request
+from napari_subpixel.gui import ReconstructDock, pending_run
 
 
 class Gate:
@@ -21,17 +20,17 @@ class Gate:
         self.open, self.closed = threading.Event(), threading.Event()
 
     def install(self, monkeypatch):
-        real = Request.reconstruction
+        real = pending_run.execute
 
-        def held(request, earlier):
+        def held(job, *others):
             try:
-                yield Step("Held", 0.5, lambda: np.full(request.layout().shape, 7, np.float32))
+                yield Step("Held", 0.5, lambda: np.full(job.layout.shape, 7, np.float32))
                 self.open.wait(60)
-                return (yield from real(request, earlier))
+                return (yield from real(job, *others))
             finally:
                 self.closed.set()
 
-        monkeypatch.setattr(Request, "reconstruction", held)
+        monkeypatch.setattr(pending_run, "execute", held)
 
     def reach(self, qtbot, dock):
         dock.run()
@@ -67,7 +66,7 @@ def test_cancel_answers_at_once_and_takes_the_preview_away(qtbot, monkeypatch, d
 def test_cancel_puts_the_earlier_result_back(qtbot, monkeypatch, dock, viewer, source, gate, run):
     result = run(dock)
     gate.install(monkeypatch)
-    monkeypatch.setattr("napari_subpixel.gui.attempt.QUICK_RUN", 0)
+    monkeypatch.setattr("napari_subpixel.gui.pending_run.QUICK_RUN", 0)
     dock.factor.value = 3
     gate.reach(qtbot, dock)
     assert (viewer.layers["stack x3"].data == 7).all()
@@ -94,7 +93,7 @@ def test_run_comes_back_after_any_error(monkeypatch, dock, source, wait, error):
         raise error("broken")
 
     reported = []
-    monkeypatch.setattr(Request, "reconstruction", failing)
+    monkeypatch.setattr(pending_run, "execute", failing)
     monkeypatch.setattr(
         "napari.utils.notifications.notification_manager.receive_error",
         lambda *parts: reported.append(parts[0]),
@@ -170,7 +169,7 @@ print(dock.last_run.found.image.shape)
 
 
 def test_labels_can_be_coloured_during_a_run_under_workqueue():
-    """numba's plainest threading layer aborts the process if two threads enter parallel kernels."""
+    """numba's result_or_series threading layer aborts the process if two threads enter parallel kernels."""
     environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}
     done = subprocess.run([sys.executable, "-c", WORKQUEUE], env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout.strip()) == (0, "(80, 96)"), done.stderr

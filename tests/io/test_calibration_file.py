@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from napari_subpixel import Calibration, DiffractionPSF, GaussianPSF, MeasuredPSF, Motion, Prior, io
-from napari_subpixel.arrays import Window
+from napari_subpixel.base.arrays import Window
 from napari_subpixel.model.sensor import Sensor
 
 VERSION_1 = Path(__file__).with_name("calibration_version_1.npz")

@@ -6,7 +6,7 @@ import tifffile
 import zarr
 
 from napari_subpixel import io
-from napari_subpixel.io import lazy
+from napari_subpixel.data import lazy
 
 FRAMES = np.random.default_rng(0).integers(0, 256, (11, 12, 14), np.uint8)
 

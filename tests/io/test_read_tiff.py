@@ -6,7 +6,8 @@ import pytest
 import tifffile
 
 from napari_subpixel import io
-from napari_subpixel.io import lazy, tiff_reader
+from napari_subpixel.data import lazy
+from napari_subpixel.io import tiff_reader
 
 HYPERSTACK = np.random.default_rng(0).integers(0, 60000, (5, 3, 2, 34, 40), np.uint16)
 FRAMES = HYPERSTACK[:, 0, 0]

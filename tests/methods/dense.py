@@ -4,9 +4,9 @@ import numpy as np
 from scipy import linalg
 
 from napari_subpixel import GaussianPSF
-from napari_subpixel.arrays import Window
-from napari_subpixel.methods.circulant import Aliasing, Camera
-from napari_subpixel.methods.recording import Channel, Recording
+from napari_subpixel.base.arrays import Window
+from napari_subpixel.methods.published.circulant import Aliasing, CirculantModel
+from napari_subpixel.methods.published.observations import Observations, ObservedChannel
 
 
 def matrix_of(operator, shape):
@@ -38,7 +38,7 @@ def laplacian_matrix(shape):
 
 
 def small_case(shape=(5, 6), factor=2, missing=0.0):
-    """A recording of 5 frames with a blur each, its camera, and the frames' matrices."""
+    """Observations of 5 frames with a blur each, its model, and the frames' matrices."""
     rng = np.random.default_rng(1)
     sigmas, shifts = rng.uniform(0.15, 0.35, 5), rng.uniform(-1, 1, (5, 2))
     matrices = [frame_matrix(shape, factor, *pair) for pair in zip(sigmas, shifts, strict=True)]
@@ -50,9 +50,9 @@ def small_case(shape=(5, 6), factor=2, missing=0.0):
 
     aliasing = Aliasing(shape, factor)
     blurs = aliasing.blurs(GaussianPSF(0, aperture=0), np.column_stack([sigmas, sigmas]))
-    channel = Channel(pixels * valid, valid, 0.0, noise)
-    recording = Recording((channel,), Window(0, 0, *shape), np.zeros((5, 2), int), np.arange(5), 0)
-    return recording, Camera(aliasing, blurs, shifts), matrices
+    channel = ObservedChannel(pixels * valid, valid, 0.0, noise)
+    observations = Observations((channel,), Window(0, 0, *shape), np.zeros((5, 2), int), np.arange(5), 0)
+    return observations, CirculantModel(aliasing, blurs, shifts), matrices
 
 
 def normal_equations(matrices, channel, weights):

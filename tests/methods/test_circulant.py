@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 from scipy import fft
 
 from napari_subpixel import MeasuredPSF
-from napari_subpixel.methods.circulant import Aliasing, Camera
-from napari_subpixel.methods.newton import Misfit, minimise, newton_step, registered
+from napari_subpixel.methods.published.circulant import Aliasing, CirculantModel
+from napari_subpixel.methods.published.newton import ShiftObjective, minimise, newton_step, registered
 from napari_subpixel.solve.conjugate_gradients import conjugate_gradients
 from napari_subpixel.solve.differences import differences, differences_adjoint, differences_power
 
@@ -15,19 +15,17 @@ GRIDS = [((5, 6), 1), ((5, 6), 2), ((4, 5), 2), ((5, 3), 3)]
 
 @pytest.mark.parametrize(("shape", "factor"), GRIDS)
 def test_camera_equals_its_matrices(shape, factor):
-    _, camera, matrices = small_case(shape, factor)
-    assert_allclose(matrix_of(camera.project, camera.aliasing.fine_shape), np.vstack(matrices), atol=1e-12)
-    assert_allclose(matrix_of(camera.back_project, (5, *shape)), np.vstack(matrices).T, atol=1e-12)
+    _, model, matrices = small_case(shape, factor)
+    assert_allclose(matrix_of(model.project, model.aliasing.fine_shape), np.vstack(matrices), atol=1e-12)
+    assert_allclose(matrix_of(model.back_project, (5, *shape)), np.vstack(matrices).T, atol=1e-12)
 
 
 def test_camera_with_a_lopsided_psf_passes_the_dot_test():
     rng, aliasing = np.random.default_rng(0), Aliasing((6, 8), 2)
     blurs = aliasing.blurs(MeasuredPSF(rng.random((5, 4)), oversampling=4), np.zeros((3, 2)))
-    camera = Camera(aliasing, blurs, rng.normal(size=(3, 2)))
+    model = CirculantModel(aliasing, blurs, rng.normal(size=(3, 2)))
     image, frames = rng.normal(size=(12, 16)), rng.normal(size=(3, 6, 8))
-    assert np.vdot(camera.project(image), frames) == pytest.approx(
-        np.vdot(image, camera.back_project(frames))
-    )
+    assert np.vdot(model.project(image), frames) == pytest.approx(np.vdot(image, model.back_project(frames)))
 
 
 def test_differences_equal_their_matrices():
@@ -40,24 +38,26 @@ def test_differences_equal_their_matrices():
 
 def test_conjugate_gradients_end_after_as_many_steps_as_unknowns():
     rng = np.random.default_rng(0)
-    root, right_side, start = rng.normal(size=(12, 6)), rng.normal(size=6), np.ones(6)
+    root, right_hand_side, start = rng.normal(size=(12, 6)), rng.normal(size=6), np.ones(6)
     matrix = root.T @ root
     for precondition in (lambda x: x, lambda x: x / matrix.diagonal()):
-        found = conjugate_gradients(matrix.dot, right_side, start, precondition, iterations=6, tolerance=0)
-        assert_allclose(found, np.linalg.solve(matrix, right_side))
+        found = conjugate_gradients(
+            matrix.dot, right_hand_side, start, precondition, iterations=6, tolerance=0
+        )
+        assert_allclose(found, np.linalg.solve(matrix, right_hand_side))
     assert_allclose(start, 1)
     solved = conjugate_gradients(matrix.dot, matrix @ start, start, np.copy, iterations=6, tolerance=0)
     assert_allclose(solved, start)
 
 
 def noisy_misfit(shape, factor):
-    recording, camera, matrices = small_case(shape, factor)
-    pixels = recording.channels[0].pixels
+    observations, model, matrices = small_case(shape, factor)
+    pixels = observations.channels[0].pixels
     stacked = np.vstack(matrices)
     image = np.linalg.solve(stacked.T @ stacked + 0.01 * np.eye(stacked.shape[1]), stacked.T @ pixels.ravel())
-    blurred = camera.blurs[1] * camera.aliasing.spectrum(image.reshape(camera.aliasing.fine_shape))
-    misfit = Misfit(camera.aliasing, blurred[None], fft.rfft2(pixels[1:2]))
-    return misfit, camera.shifts[1], np.sum((matrices[1] @ image - pixels[1].ravel()) ** 2)
+    blurred = model.blurs[1] * model.aliasing.spectrum(image.reshape(model.aliasing.fine_shape))
+    misfit = ShiftObjective(model.aliasing, blurred[None], fft.rfft2(pixels[1:2]))
+    return misfit, model.shifts[1], np.sum((matrices[1] @ image - pixels[1].ravel()) ** 2)
 
 
 @pytest.mark.parametrize(("shape", "factor"), GRIDS)
@@ -90,12 +90,12 @@ def test_newton_never_climbs_from_a_poor_start():
 
 
 def test_registration_finds_the_shifts_despite_gaps_and_keeps_the_reference():
-    recording, camera, _ = small_case((12, 11), missing=0.2)
+    observations, model, _ = small_case((12, 11), missing=0.2)
     image = np.random.default_rng(0).normal(size=(1, 24, 22))
-    channel = recording.channels[0]
-    channel.pixels[:] = camera.project(image[0]) * channel.valid
-    found = Camera(camera.aliasing, camera.blurs, camera.shifts + 0.15)
+    channel = observations.channels[0]
+    channel.pixels[:] = model.project(image[0]) * channel.valid
+    found = CirculantModel(model.aliasing, model.blurs, model.shifts + 0.15)
     for _ in range(8):
-        found = registered(found, recording, image, np.ones((1, 5)))
-    assert_allclose(found.shifts[1:], camera.shifts[1:], atol=2e-4)
-    assert_allclose(found.shifts[0], camera.shifts[0] + 0.15)
+        found = registered(found, observations, image, np.ones((1, 5)))
+    assert_allclose(found.shifts[1:], model.shifts[1:], atol=2e-4)
+    assert_allclose(found.shifts[0], model.shifts[0] + 0.15)

@@ -5,10 +5,10 @@ import pytest
 
 from napari_subpixel import Calibration, GaussianPSF, Motion, Prior, reconstruct
 from napari_subpixel.model.sensor import Sensor
+from napari_subpixel.run.movie.chain import chained
+from napari_subpixel.run.movie.transients import significant
 from napari_subpixel.samples import simulate
 from napari_subpixel.series import Sliding, reconstruct_series
-from napari_subpixel.series.chain import chained
-from napari_subpixel.series.moment import significant
 
 QUICK = {"psf": 0.3, "motion": "translation"}
 SIDE = 40

@@ -95,7 +95,7 @@ def test_overlapping_windows_do_not_decode_frames_again(hyperstack):
 
 
 def test_large_edge_maps_wait_on_disk(hyperstack, series, monkeypatch):
-    monkeypatch.setattr("napari_subpixel.canvas.MOST_WEIGHT_BYTES", 0)
+    monkeypatch.setattr("napari_subpixel.data.lazy.LARGEST_SCRATCH_IN_MEMORY", 0)
     found = reconstruct_series(hyperstack, earlier=series, **QUICK)
     assert not isinstance(found.results[1,].edge_weights, np.ndarray)
     np.testing.assert_array_equal(found.edge_weights, series.edge_weights)

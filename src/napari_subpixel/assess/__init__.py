@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# Loaded on first use, since the pipeline needs the notes and the resolution needs the pipeline.
+# The public names are listed in __init__.pyi, and loaded on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

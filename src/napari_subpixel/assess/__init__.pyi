@@ -3,10 +3,9 @@ from .aligned import aligned_stack as aligned_stack
 from .aligned import enlarged_reference as enlarged_reference
 from .edges import edge_orientation as edge_orientation
 from .edges import edge_variance as edge_variance
-from .misfit import residual_mean as residual_mean
-from .misfit import residuals as residuals
 from .positions import coverage as coverage
 from .positions import subpixel_positions as subpixel_positions
+from .residual_maps import residual_mean as residual_mean
+from .residual_maps import residuals as residuals
 from .ring_correlation import Resolution as Resolution
 from .ring_correlation import resolution as resolution
-from .ring_correlation import resolution_steps as resolution_steps

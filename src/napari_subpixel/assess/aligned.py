@@ -1,83 +1,116 @@
 """The frames moved onto the result's grid with no deblurring: what a result has to beat."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array, Window
-from ..frames import Frames
-from ..levelling import levelled
+from ..base.arrays import Array, Window
+from ..data.frames import Frames
+from ..data.lazy import lazy_pictures
 from ..model.motion import Motion
-from ..model.sampling import outline, sample
-from ..model.sensor import encoded
-from ..result import Result
-from ..settings import Settings
-from ..source import open_frames
-from .lazy import lazy_pictures
+from ..model.sampling import joint_outline, sample
+from .estimate import Estimate
 
 BAND = 2**16  # fine pixels placed at a time, so that their coordinates stay in the cache
-CONTEXT = 6  # input pixels, beyond which a pixel no longer bends the spline
+CONTEXT = 6  # input pixels, beyond which a pixel no longer changes the spline
 RIM = 2  # repeated pixels round a frame, so that the spline can be read up to its edge
 
-
-def enlarged_reference(stack: Any, result: Result) -> Array:
-    """The reference frame alone, interpolated to the shape of `result.image`. NaN where it is missing."""
-    frames, calibration = open_frames(stack, result.settings), result.calibration
-    return as_picture(_aligned(frames, calibration.reference_position, result), result.settings)
+FrameReader = Callable[[Frames, int, Window], Array]
+"""Like `Frames.read`: from a frame's position and a window to (channels, rows, columns)."""
 
 
-def aligned_stack(stack: Any, result: Result) -> Any:
-    """Each frame on the result's grid and in its units: lazy, (frames, *result.image.shape).
+def enlarged_reference(stack: Any, result: Estimate) -> Array:
+    """The reference frame alone, interpolated: what one frame gives.
 
-    It is NaN where a frame does not show the scene, and all over a frame whose place is unknown.
+    Parameters
+    ----------
+    stack : array-like
+        The array that was reconstructed.
+    result : Result
+
+    Returns
+    -------
+    ndarray of float32, shaped as `result.image`
+        In the same units, and NaN where the frame is missing.
     """
-    frames = levelled(open_frames(stack, result.settings), result.calibration)
+    frames = result.source.in_array(stack)
+    return frames.to_picture(_aligned(Frames.read, frames, result.calibration.reference_position, result))
+
+
+def aligned_stack(stack: Any, result: Estimate) -> Any:
+    """Each frame with its motion, gain and offset undone, on the result's grid.
+
+    Parameters
+    ----------
+    stack : array-like
+        The array that was reconstructed.
+    result : Result
+
+    Returns
+    -------
+    dask array of float32, (frames, *result.image.shape)
+        In the result's units. NaN where a frame does not show the scene, or was not placed.
+    """
+    frames, correct = result.source.in_array(stack), result.camera.correct
     return lazy_pictures(
-        lambda position: as_picture(_aligned(frames, position, result), result.settings),
+        lambda position: frames.to_picture(_aligned(correct, frames, position, result)),
         (len(frames),),
         result.image.shape,
     )
 
 
-def aligned_mean(stack: Any, result: Result) -> Array:
-    """The mean of the aligned stack under `result.frame_weights`. NaN where no frame shows the scene."""
-    frames = levelled(open_frames(stack, result.settings), result.calibration)
-    return as_picture(mean_on_grid(frames, result), result.settings)
+def aligned_mean(stack: Any, result: Estimate) -> Array:
+    """The mean of the aligned stack under `result.frame_weights`, with no deblurring and no prior.
+
+    Parameters
+    ----------
+    stack : array-like
+        The array that was reconstructed.
+    result : Result
+
+    Returns
+    -------
+    ndarray of float32, shaped as `result.image`
+        In the same units, and NaN where no frame shows the scene.
+
+    Examples
+    --------
+    >>> from napari_subpixel import reconstruct, samples
+    >>> stack = samples.simulate(shape=(32, 40)).stack
+    >>> aligned_mean(stack, reconstruct(stack)).shape
+    (64, 80)
+    """
+    frames = result.source.in_array(stack)
+    return frames.to_picture(mean_on_grid(result.camera.correct, frames, result))
 
 
-def mean_on_grid(frames: Frames, result: Result) -> Array:
+def mean_on_grid(read: FrameReader, frames: Frames, result: Estimate) -> Array:
     """(channels, rows, columns) the weighted mean of the frames that the result used."""
     sums, totals = np.zeros((2, frames.channels, *result.image.shape[:2]), np.float32)
     weights = result.frame_weights.astype(np.float32)
     for position in np.flatnonzero(weights).tolist():
-        picture = _aligned(frames, position, result)
+        picture = _aligned(read, frames, position, result)
         seen = ~np.isnan(picture)
         np.add(sums, weights[position] * picture, out=sums, where=seen)
         np.add(totals, weights[position], out=totals, where=seen)
     return np.divide(sums, totals, out=np.full_like(sums, np.nan), where=totals > 0)
 
 
-def as_picture(light: Array, settings: Settings) -> Array:
-    """From (channels, rows, columns) of linear light to the form and units of a result's image."""
-    return encoded(channels_last(light, settings), settings.gamma)
-
-
-def channels_last(planes: Array, settings: Settings) -> Array:
-    return planes[0] if settings.channel_axis is None else np.moveaxis(planes, 0, -1)
-
-
-def on_grid(frames: Frames, position: int, motion: Motion, window: Window, factor: int) -> Array:
+def on_grid(
+    read: Callable[[Window], Array], frames: Frames, motion: Motion, window: Window, factor: int
+) -> Array:
     """(channels, rows, columns) one frame, which moves by `motion`, on the fine pixels of `window`."""
     fine = window.scaled(factor)
     picture = np.full((frames.channels, *fine.shape), np.nan, np.float32)
     if not motion.known[0]:
         return picture
-    first, last = outline(window, motion)
-    source = Window(*first[0].tolist(), *last[0].tolist()).grown(CONTEXT).clipped(frames.bounds)
+    source = joint_outline(window, motion).grown(CONTEXT).clipped(frames.bounds)
     if not source.area:
         return picture
-    pixels = frames.read(position, source)
+    pixels = read(source)
     splines = np.stack([_spline(plane) for plane in pixels])
     # The rim counts as missing, so that places beyond the frame come out as NaN.
     missing = np.pad(np.isnan(pixels), ((0, 0), (RIM, RIM), (RIM, RIM)), constant_values=True)
@@ -95,9 +128,9 @@ def on_grid(frames: Frames, position: int, motion: Motion, window: Window, facto
     return picture
 
 
-def _aligned(frames: Frames, position: int, result: Result) -> Array:
+def _aligned(read: FrameReader, frames: Frames, position: int, result: Estimate) -> Array:
     motion = result.calibration.motion.select(np.array([position]))
-    return on_grid(frames, position, motion, result.window, result.settings.factor)
+    return on_grid(partial(read, frames, position), frames, motion, result.window, result.factor)
 
 
 def _spline(plane: Array) -> Array:

@@ -4,27 +4,45 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from .lazy import lazy_pictures
+from ..base.arrays import Array
+from ..data.lazy import lazy_pictures
 
 LEAST_CONTRAST = np.log(4)  # between black and full brightness, so that a featureless map stays dark
 FULL_SATURATION = 0.8  # the logarithm of a ratio between opposite directions
 
 
 def edge_variance(edge_weights: Any) -> Any:
-    """`1 / a^k`: the variance that the prior allows each difference, in squared input units.
+    """`1 / a^k`: the variance that the prior allows each difference.
 
-    It is NaN where a method puts no prior on the differences. A dask array stays lazy.
+    Parameters
+    ----------
+    edge_weights : array-like, (4, ..., rows, columns)
+        Of a result or a series. A dask array stays lazy.
+
+    Returns
+    -------
+    array of the same shape
+        In squared input units. NaN where a method puts no prior on the differences.
     """
     weights = edge_weights if hasattr(edge_weights, "dask") else np.asarray(edge_weights, np.float32)
     return 1 / np.where(weights > 0, weights, np.float32(np.nan))
 
 
 def edge_orientation(edge_weights: Any) -> Any:
-    """Edges coloured by orientation: from (4, ..., rows, columns) to (..., rows, columns, 3) RGB, 0 to 1.
+    """Edges coloured by orientation.
 
     Vertical edges are red, horizontal ones cyan, those that rise to the right yellow-green and those that
-    fall violet. What is rough in every direction is white, and flat areas black. A series' maps stay lazy.
+    fall violet. What is rough in every direction is white, and flat areas black.
+
+    Parameters
+    ----------
+    edge_weights : array-like, (4, ..., rows, columns)
+        Of a result or a series. A series' maps stay lazy.
+
+    Returns
+    -------
+    array of float32, (..., rows, columns, 3)
+        RGB, from 0 to 1.
     """
     _, *leading, rows, columns = edge_weights.shape
     if not leading:

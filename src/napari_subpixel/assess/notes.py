@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ..calibration import Calibration
+from ..model.calibration import Calibration
 
 FAINT_RESPONSE = 0.08  # of the PSF, below which a frequency carries nothing that noise leaves intact
 MOTIONS = {

@@ -4,34 +4,50 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..model.grid import Grid
-from ..model.sampling import cut_out, place
-from ..result import Result
-from ..source import open_frames
+from ..base.arrays import Array
+from .estimate import Estimate
 
 
-def subpixel_positions(result: Result) -> Array:
-    """(frames, 2) each shift less its whole pixels, from -0.5 to 0.5. NaN for a frame that was left out."""
+def subpixel_positions(result: Estimate) -> Array:
+    """Each shift less its whole pixels. Finer detail needs these to spread over the square.
+
+    Parameters
+    ----------
+    result : Result
+
+    Returns
+    -------
+    ndarray, (frames, 2)
+        (row, column), from -0.5 to 0.5 input pixels. NaN for a frame that was left out.
+    """
     return np.where(result.calibration.used[:, None], (result.shifts + 0.5) % 1 - 0.5, np.nan)
 
 
-def coverage(stack: Any, result: Result) -> Array:
-    """(rows, columns) float32: how many pixels of the used frames have their centre in each result pixel.
+def coverage(stack: Any, result: Estimate) -> Array:
+    """How many pixels of the used frames have their centre in each pixel of the result.
 
-    Missing and masked pixels do not count. With channels, it is the mean over them.
+    Parameters
+    ----------
+    stack : array-like
+        The array that was reconstructed.
+    result : Result
+
+    Returns
+    -------
+    ndarray of float32, result.image.shape[:2]
+        Missing, masked and stuck pixels do not count. With channels, it is the mean over them.
     """
-    frames, grid = open_frames(stack, result.settings), Grid(result.window, result.settings.factor, 1)
+    frames, camera = result.source.in_array(stack), result.camera
+    grid = camera.grid(result.window)
     counts = grid.zeros()
-    for chosen in np.flatnonzero(result.calibration.used)[:, None]:
-        motion = result.calibration.motion.select(chosen)
-        cutouts = cut_out(frames.select(chosen), motion, result.window)
-        placement = place(cutouts, motion, grid)
+    for position in np.flatnonzero(result.calibration.used)[:, None]:
+        cutouts = camera.cut_out(frames, result.window, position)
+        sampling = camera.sampling(cutouts, grid)
         present = np.isfinite(cutouts.pixels).mean(axis=0, dtype=np.float32).ravel()
-        nearest = (placement.places[0] + np.float32(0.5)).astype(np.intp)
+        nearest = (sampling.places[0] + np.float32(0.5)).astype(np.intp)
         np.add.at(
             counts.ravel(),
             np.ravel_multi_index(tuple(nearest), grid.shape),
-            present * (placement.cells[0] >= 0),
+            present * (sampling.cells[0] >= 0),
         )
     return grid.crop(counts)

@@ -3,49 +3,62 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Window
-from ..calibration import Calibration
-from ..levelling import levelled
-from ..pipeline import reconstruction
-from ..result import Result
-from ..settings import Settings
-from ..source import open_frames
-from ..steps import Step, Steps, drain, part
+from ..base.arrays import Array, Window
+from ..base.steps import Step, Steps, drain, part
+from ..base.workers import Workers
+from ..data.frames import Frames
+from ..methods.adaptive import Adaptive
+from ..methods.protocol import Problem
+from ..methods.tiled import frames_for
+from ..model.calibration import Calibration
 from .aligned import on_grid
+from .estimate import Estimate
 from .rings import THRESHOLD, Rings, correlation
-from .separation import separation, spectrum_less_echoes
+from .separation import separation, spectrum_less_aliases
 
 FEWEST_FRAMES = 4
 MOST_PAIRS = 8
 LARGEST_SIDE = 2048  # fine pixels
-FULL_SEPARATION = 0.3  # the share of a wave that must stand apart from its aliases for full trust
-READING = ("factor", "frame_axis", "channel_axis", "mask", "dark", "flat", "gamma", "threads", "scheduler")
+FULL_SEPARATION = 0.3  # the share of a wave that must stand apart from its aliases to count in full
 PARAMETERS = {"translation": 2, "affine": 6, "projective": 8, "dense": 8}
 FITTED_PEAK = 4  # how much more than its share the ring that a fit leans on most may get
-FAINT_PRIOR = 0.1  # of the calibrated strength: the firmer a prior, the more echoes it leaves
-TRUST_CELLS = 16  # per cycle per input pixel: trust changes slowly, so a coarse table serves any size
+FAINT_PRIOR = 0.1  # of the calibrated strength: the firmer a prior, the more aliases it leaves
+TABLE_CELLS = 16  # per cycle per input pixel: separability changes slowly, so a coarse table serves any size
 
 
 @dataclass(frozen=True, eq=False)
 class Resolution:
-    """The finest period on which independent frames agree, in the unit of the pixel size."""
+    """The finest period on which independent frames agree, in the unit of the pixel size.
+
+    Attributes
+    ----------
+    before : float
+        Of one frame: never below two input pixels. inf if nothing is resolved.
+    after : float
+        Of the reconstruction: never below two of its pixels. inf if nothing is resolved.
+    frequencies : ndarray, (rings,)
+        Cycles per unit.
+    before_curve : ndarray, (rings,)
+        The correlation between single frames. NaN beyond what one frame can hold.
+    after_curve : ndarray, (rings,)
+        The correlation between the reconstructions of two halves of the stack.
+    limited : (bool, bool)
+        Whether `before` and `after` are set by the size of their pixels, and not by the correlation.
+    threshold : float
+        The correlation at which the periods are read.
+    """
 
     before: float
-    """Of one frame: never below two input pixels. inf if nothing is resolved."""
     after: float
-    """Of the reconstruction: never below two of its pixels. inf if nothing is resolved."""
     frequencies: Array
-    """(rings,) cycles per unit."""
     before_curve: Array
-    """(rings,) the correlation between single frames. NaN beyond what one frame can hold."""
     after_curve: Array
-    """(rings,) the correlation between the reconstructions of two halves of the stack."""
     limited: tuple[bool, bool]
-    """Whether `before` and `after` are set by the size of their pixels, and not by the correlation."""
     threshold: float = THRESHOLD
 
     def summary(self, unit: str = "pixels") -> str:
@@ -61,22 +74,34 @@ class Resolution:
 
 def resolution(
     stack: Any,
-    result: Result,
+    result: Estimate,
     pixel_size: float | tuple[float, float] = 1.0,
     progress: Callable[[Step], object] | None = None,
 ) -> Resolution:
     """The resolution of one frame and of the result. It takes about as long as the reconstruction.
 
-    `pixel_size` is that of the input: one number, or (row, column).
+    Parameters
+    ----------
+    stack : array-like
+        The array that was reconstructed. It needs at least four usable frames.
+    result : Result
+    pixel_size : float or (row, column)
+        Of the input, in any unit.
+    progress : callable, optional
+        Called with each `Step`. It may raise to cancel.
+
+    Returns
+    -------
+    Resolution
     """
     return drain(resolution_steps(stack, result, pixel_size), progress)
 
 
 def resolution_steps(
-    stack: Any, result: Result, pixel_size: float | tuple[float, float] = 1.0
+    stack: Any, result: Estimate, pixel_size: float | tuple[float, float] = 1.0
 ) -> Steps[Resolution]:
     """`resolution`, as a generator of steps."""
-    calibration, factor = result.calibration, result.settings.factor
+    calibration, motion, factor = result.calibration, result.calibration.motion, result.factor
     used = np.flatnonzero(calibration.used)
     if len(used) < FEWEST_FRAMES:
         raise ValueError(
@@ -87,32 +112,34 @@ def resolution_steps(
     rings = Rings(window.shape, factor, pixel_size)
     halves = [calibration.select([calibration.frames[p] for p in half]) for half in _halves(result, used)]
 
-    pictures = []
-    for number, half in enumerate(halves):
-        steps = part(_linear_image(stack, result, half, window), 0.45 * number, 0.45 * (number + 1))
-        pictures.append((yield from steps))
-    trust = np.minimum(*(_trust(half, window, rings) for half in halves))
-    cleaned = [spectrum_less_echoes(picture, rings) for picture in pictures]
-    after = rings.sums(trust * cleaned[0], cleaned[1])
-    # Echoes count as noise. Where they make up much of a ring, so does what their fit has left of them.
+    frames, pictures = result.source.in_array(stack), []
+    with result.workers() as workers:
+        for number, half in enumerate(halves):
+            steps = _linear_image(frames, half, window, factor, workers)
+            pictures.append((yield from part(steps, 0.45 * number, 0.45 * (number + 1))))
+    separability = np.minimum(*(_separability(half, window, rings) for half in halves))
+    cleaned = [spectrum_less_aliases(picture, rings) for picture in pictures]
+    after = rings.sums(separability * cleaned[0], cleaned[1])
+    # Aliases count as noise. Where they make up much of a ring, so does what their fit has left of them.
     whole = rings.sums(*(rings.spectrum(picture) for picture in pictures))[1:]
     kept = np.divide(rings.sums(*cleaned)[1:], whole, out=np.zeros_like(whole), where=whole > 0)
     after = np.vstack([after[0] * kept.mean(axis=0), whole])
 
-    frames = levelled(open_frames(stack, result.settings), calibration).grey()
     # Neighbours in time, which differ least if the scene changes.
     starts = np.unique(np.linspace(0, len(used) // 2 - 1, MOST_PAIRS).astype(int)) * 2
     before = np.zeros_like(after)
     for number, start in enumerate(starts):
         yield Step("Comparing single frames", 0.9 + 0.1 * number / len(starts))
-        first, second = (
-            rings.spectrum(on_grid(frames, pair[0], calibration.motion.select(pair), window, factor)[0])
-            for pair in used[start : start + 2, None]
+        pair = (
+            on_grid(
+                partial(result.camera.correct, frames, one[0]), frames, motion.select(one), window, factor
+            )
+            for one in used[start : start + 2, None]
         )
-        before += rings.sums(first, second)
+        before += rings.sums(*(rings.spectrum(light.mean(axis=0)) for light in pair))
 
     before_curve, after_curve = correlation(before), correlation(after)
-    # Beyond a frame's own limit lie only the echoes that interpolation leaves, which every frame has.
+    # Beyond a frame's own limit lie only the aliases that interpolation leaves, which every frame has.
     before_curve[rings.per_frame :] = np.nan
     single, single_limited = rings.period(before_curve[: rings.per_frame], len(starts))
     joint, joint_limited = rings.period(after_curve, bias=_fitting_bias(calibration))
@@ -136,15 +163,17 @@ def _fitting_bias(calibration: Calibration) -> float:
     return share / (1 + share)
 
 
-def _halves(result: Result, used: Array) -> tuple[Array, Array]:
-    """Deal the frames out so that each half gets its share of every sub-pixel position."""
-    factor = result.settings.factor
+def _halves(result: Estimate, used: Array) -> tuple[Array, Array]:
+    """Split the frames so that each half gets its share of every sub-pixel position."""
+    factor = result.factor
     cells = np.rint(result.shifts[used] * factor) % factor
-    dealt = used[np.lexsort(cells.T)]
-    return np.sort(dealt[::2]), np.sort(dealt[1::2])
+    ordered = used[np.lexsort(cells.T)]
+    return np.sort(ordered[::2]), np.sort(ordered[1::2])
 
 
-def _linear_image(stack: Any, result: Result, half: Calibration, window: Window) -> Steps[Array]:
+def _linear_image(
+    frames: Frames, half: Calibration, window: Window, factor: int, workers: Workers
+) -> Steps[Array]:
     """The grey reconstruction of half the frames, which takes nothing from the pixels of the others.
 
     An edge prior would sharpen the same edges in both halves, and so would clipping at zero. A prior that
@@ -154,25 +183,19 @@ def _linear_image(stack: Any, result: Result, half: Calibration, window: Window)
     nearest = min(half.frames, key=lambda index: abs(index - half.reference))
     half = half.with_reference(nearest, keep_grid=True)
     half = replace(half, priors=tuple(replace(prior, sparsity=0.0) for prior in half.priors))
-    asked = result.settings
-    settings = Settings(
-        **{name: getattr(asked, name) for name in READING},
-        calibration=half,
-        region=window.slices,
-        strength=FAINT_PRIOR,
-    )
-    found = yield from reconstruction(stack, settings)
-    return np.atleast_3d(found.image).mean(axis=2)
+    frames = yield from part(frames_for(frames, half, window), 0, 0.1)
+    steps = Adaptive().solve(Problem(frames, half, window, factor, FAINT_PRIOR), workers)
+    return (yield from part(steps, 0.1, 1)).light.mean(axis=0)
 
 
-def _trust(half: Calibration, window: Window, rings: Rings) -> Array:
+def _separability(half: Calibration, window: Window, rings: Rings) -> Array:
     """How far each frequency's agreement may be believed, 0 to 1, given the half's sub-pixel positions."""
     factor = rings.factor
-    count = TRUST_CELLS * factor
-    centres = (np.arange(count) + 0.5) / TRUST_CELLS - factor / 2
+    count = TABLE_CELLS * factor
+    centres = (np.arange(count) + 0.5) / TABLE_CELLS - factor / 2
     table = np.reshape(np.meshgrid(centres, centres, indexing="ij"), (2, -1)).T
     shares = separation(half.motion, half.frame_weights, window, table).reshape(count, count)
     rows, columns = (
-        np.minimum((axis + factor / 2) * TRUST_CELLS, count - 1).astype(int) for axis in rings.axes
+        np.minimum((axis + factor / 2) * TABLE_CELLS, count - 1).astype(int) for axis in rings.axes
     )
     return np.minimum(shares / FULL_SEPARATION, 1)[np.ix_(rows, columns)]

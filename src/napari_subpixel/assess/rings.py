@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import fft, ndimage
 
-from ..arrays import Array
+from ..base.arrays import Array
 
 THRESHOLD = 1 / 7
 MOST_RINGS = 40  # up to the frequency that one frame can hold

@@ -1,4 +1,4 @@
-"""Telling fine detail from echoes of coarse detail.
+"""Telling fine detail from aliases of coarse detail.
 
 Waves a whole number of cycles per pixel apart look alike in one frame, and differ only in how their phases
 change from frame to frame. A reconstruction that does not separate them fully repeats the coarse wave at
@@ -8,14 +8,14 @@ the fine frequency, and so does every other reconstruction of that scene.
 import numpy as np
 from scipy import fft
 
-from ..arrays import Array, Window
+from ..base.arrays import Array, Window
 from ..model.motion import Motion
 from .rings import Rings
 
 RIDGE = 1e-6
 
 
-def spectrum_less_echoes(picture: Array, rings: Rings) -> Array:
+def spectrum_less_aliases(picture: Array, rings: Rings) -> Array:
     """`Rings.spectrum`, less the part of each ring that the picture's own coarse waves predict."""
     spectrum = rings.spectrum(picture)
     frequencies = np.reshape(np.meshgrid(*rings.axes, indexing="ij"), (2, -1))
@@ -24,15 +24,15 @@ def spectrum_less_echoes(picture: Array, rings: Rings) -> Array:
     bins = np.rint(coarse * np.array(picture.shape)[:, None] / rings.factor).astype(np.intp)
     waves = fft.fft2((picture - picture.mean()) * rings.taper)[*bins]
 
-    # Along one ring and within one order, an echo's strength changes about linearly.
+    # Along one ring and within one order, an alias's strength changes about linearly.
     fine = np.flatnonzero(orders.any(axis=0) & (rings.labels < len(rings.frequencies)))
     span = rings.factor + 1
     arcs = ((rings.labels * span + orders[0]) * span + orders[1])[fine]
     by_arc = np.argsort(arcs)
     values = spectrum.ravel()
     for arc in np.split(fine[by_arc], np.flatnonzero(np.diff(arcs[by_arc])) + 1):
-        echoes = (waves[arc] * np.vstack([np.ones(len(arc)), coarse[:, arc]])).T
-        values[arc] -= echoes @ np.linalg.lstsq(echoes, values[arc])[0]
+        aliases = (waves[arc] * np.vstack([np.ones(len(arc)), coarse[:, arc]])).T
+        values[arc] -= aliases @ np.linalg.lstsq(aliases, values[arc])[0]
     return values.reshape(spectrum.shape)
 
 
@@ -45,7 +45,7 @@ def separation(motion: Motion, weights: Array, window: Window, frequencies: Arra
     orders = np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach
     # Order k is coarser at f if |f - k| < |f|. Few sets of orders occur, so each is solved for once.
     coarser = 2 * frequencies @ orders.T > (orders**2).sum(axis=1) + 1e-9
-    rivals, which = np.unique(coarser, axis=0, return_inverse=True)
+    alias_sets, which = np.unique(coarser, axis=0, return_inverse=True)
 
     # Unless the motion is a translation, the positions differ from place to place.
     count = 1 if motion.kind == "translation" else 3
@@ -55,7 +55,7 @@ def separation(motion: Motion, weights: Array, window: Window, frequencies: Arra
     phases = roots[:, None] * np.exp(2j * np.pi * places.transpose(2, 0, 1) @ orders.T)
 
     shares = []
-    for chosen in rivals:
+    for chosen in alias_sets:
         others = phases[..., chosen]
         gram = others.conj().mT @ others + RIDGE * np.eye(chosen.sum())
         overlap = (roots @ others.conj())[..., None]

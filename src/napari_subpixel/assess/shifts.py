@@ -5,29 +5,30 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Array
-from ..calibrate.glance import glance
-from ..calibrate.motion_fit import DAMPING, tensors
+from ..base.arrays import Array
+from ..base.steps import drain
 from ..calibrate.patches import patches
+from ..calibrate.registration.parametric import DAMPING, tensors
 from ..calibrate.residuals import Findings, sample_counts, study
-from ..frames import Frames
-from ..methods.tiled import working_factor
-from ..result import Result
-from ..steps import drain
-from ..workers import threads
+from ..calibrate.thumbnails import glance
+from ..solve.tiling import working_factor
+from .estimate import Estimate
 
 BLOCK = 8
 FINEST = 0.003  # input pixels: what the spline and the prior leave, however good the frames
 
 
-def shift_errors(frames: Frames, result: Result) -> Array:
-    """(frames, 2), as `Result.shifts`. `frames` are the calibration's, and their bounds its window."""
+def shift_errors(result: Estimate) -> Array:
+    """(frames, 2), as `Result.shifts`."""
     used = np.flatnonzero(result.calibration.used)
-    frames = frames.select(used)
-    calibration, factor = result.calibration.select(frames.indices), working_factor(result.settings.factor)
+    calibration, factor = (
+        result.calibration.select(result.calibration.used_frames),
+        working_factor(result.factor),
+    )
+    frames = drain(result.source.only(calibration.frames).spooled(calibration.window))
     reference = frames.indices.index(result.reference) if result.reference in frames.indices else 0
     findings: list[Findings] = []
-    with threads(result.settings.threads) as workers:
+    with result.workers() as workers:
         windows = patches(frames.bounds, drain(glance(frames, workers)), reference, BLOCK)
         for number, (sensor, prior) in enumerate(zip(calibration.sensors, calibration.priors, strict=True)):
             own = replace(calibration, sensors=(sensor,), priors=(prior,))

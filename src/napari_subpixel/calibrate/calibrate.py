@@ -1,43 +1,52 @@
 """From frames to a calibration: glance, track, refine, then choose the PSF and the prior."""
 
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 
-from ..arrays import Array
-from ..calibration import Calibration
-from ..frames import Frames, mixture
-from ..limits import Unusable
-from ..model.motion import Motion, MotionKind
+from ..base.arrays import Array, Window
+from ..base.steps import Steps, part
+from ..base.workers import Workers
+from ..data.frames import Frames, mixture
+from ..data.limits import Unusable
+from ..model.calibration import Calibration
+from ..model.motion import MotionKind
 from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
-from ..steps import Steps, part
-from ..workers import Workers
-from .bars import inside_bars
-from .glance import Glance, glance
+from ..solve.tiling import working_factor
 from .known import Known
+from .letterbox import inside_bars
 from .patches import Survey
 from .refine import Unknowns, refine
-from .roll import Roll
+from .registration.coarse import Track, track
+from .selection import Roll
+from .sensor.stuck import only_if_certain, stuck_pixels
 from .strength import choose_prior, usual_prior
-from .stuck import only_if_certain, stuck_pixels
-from .track import Track, track
+from .thumbnails import Glance, glance
 
+LEAST_SURROUNDINGS = 48  # input pixels round a region
 WORKING_PSF = GaussianPSF(0.25)  # serves to register the frames, until theirs is known
 
 
-def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> Steps[Calibration]:
-    """Estimate whatever is not `known`, for a result `factor` times as fine.
+def surroundings(region: Window, frame_shape: tuple[int, int]) -> Window:
+    """The part of the frames that is studied to calibrate a region, and in which its motion is sought."""
+    return region.grown(max(LEAST_SURROUNDINGS, max(region.shape) // 4)).clipped(Window(0, 0, *frame_shape))
+
+
+def calibrate(
+    frames: Frames, region: Window, known: Known, factor: int, workers: Workers
+) -> Steps[Calibration]:
+    """Estimate whatever is not `known` of its frames, for a result of `region` `factor` times as fine.
 
     The motion and the blur come from a mix of the channels; each channel has its own sensor and prior.
     """
+    frames = yield from part(frames.only(known.frames).spooled(surroundings(region, frames.shape)), 0, 0.05)
     frames = replace(frames, bounds=inside_bars(frames))
-    seen = yield from part(glance(frames, workers), 0, 0.1)
+    seen = yield from part(glance(frames, workers), 0.05, 0.1)
     roll = Roll.call(seen, known)
     tracked = yield from part(_coarse_motion(seen, roll, known), 0.1, 0.2)
     roll = roll.without(tracked.lost)
-    survey = Survey.of(seen, tracked.reference, factor, workers)
+    survey = Survey.of(seen, tracked.reference, working_factor(factor), workers)
     found = Calibration(
         frames=frames.indices,
         reference=frames.indices[tracked.reference],
@@ -70,18 +79,16 @@ def calibrate(frames: Frames, known: Known, factor: int, workers: Workers) -> St
 
 
 def _kinds(known: Known, tracked: Track) -> tuple[MotionKind, ...]:
-    if isinstance(known.motion, Motion):
+    if known.motion is not None:
         return ()
-    if known.motion != "auto":
-        return (known.motion,)
-    return ("translation",) if tracked.featureless else get_args(MotionKind)
+    return known.kinds[:1] if tracked.featureless else known.kinds
 
 
 def _coarse_motion(seen: Glance, roll: Roll, known: Known) -> Steps[Track]:
-    if isinstance(known.motion, Motion):
-        reference = int(roll.present[0]) if known.reference is None else known.reference
+    if known.motion is not None:
+        reference = int(roll.present[0]) if known.reference_position is None else known.reference_position
         return Track(known.motion.relative_to(reference), reference, {}, np.ones(len(seen.indices)))
-    tracked = yield from track(seen, roll.present, known.reference)
+    tracked = yield from track(seen, roll.present, known.reference_position)
     if len(tracked.lost) == len(roll.present) - 1 > 0:
         raise Unusable(
             f"No other frame matches frame {seen.indices[tracked.reference]}. Choose another reference."

@@ -1,108 +1,78 @@
-"""What the user has said about the frames, checked against them."""
+"""What the user has said about the frames, so that it need not be estimated."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..calibration import Calibration
-from ..frames import Frames
-from ..limits import Unusable
-from ..method_options import Chantas, Sar
+from ..base.arrays import Array
+from ..data.limits import Unusable
+from ..model.calibration import Calibration
 from ..model.motion import Motion, MotionKind
 from ..model.prior import Prior
-from ..model.psf import PSF, GaussianPSF
-from ..settings import Settings
-from ..source import frame_index
+from ..model.psf import PSF
 
 
 @dataclass(frozen=True, eq=False)
 class Known:
-    """Frames go by their position here. None stands for what must be estimated."""
+    """None stands for what must be estimated. Frames go by their index in the stack."""
 
-    reference: int | None
-    excluded: tuple[int, ...]
-    motion: Literal["auto"] | MotionKind | Motion
-    psf: PSF | None
-    frame_blur: Array | None
-    priors: Sequence[Prior] | None
+    frames: tuple[int, ...]
+    """`motion` and `frame_blur` have one row for each."""
+    kinds: tuple[MotionKind, ...]
+    """The models from which an estimated motion is chosen, simplest first."""
+    reference: int | None = None
+    excluded: frozenset[int] = frozenset()
+    motion: Motion | None = None
+    psf: PSF | None = None
+    frame_blur: Array | None = None
+    priors: Sequence[Prior] | None = None
 
-    @classmethod
-    def from_settings(cls, settings: Settings, frames: Frames, stack_length: int) -> "Known":
-        excluded = {frame_index(index, stack_length, "exclude") for index in settings.exclude}
-        reference = None
-        if settings.reference is not None:
-            index = frame_index(settings.reference, stack_length, "reference")
-            if index not in frames.indices:
-                raise ValueError(
-                    f"The reference, frame {index}, is not among the chosen frames. Choose one that is."
-                )
-            reference = frames.indices.index(index)
-        motion = settings.motion
-        if motion == "auto" and (
-            settings.method in ("sar", "chantas") or isinstance(settings.method, Sar | Chantas)
-        ):
-            motion = "translation"  # all that their model has
-        if settings.shifts is not None:
-            if np.shape(settings.shifts) != (len(frames), 2):
-                raise ValueError(
-                    f"shifts must hold (row, column) for each of the {len(frames)} frames, "
-                    f"got shape {np.shape(settings.shifts)}."
-                )
-            motion = Motion.from_shifts(np.asarray(settings.shifts, float))
-        if isinstance(motion, Motion) and len(motion.matrices) != len(frames):
-            raise ValueError(f"motion describes {len(motion.matrices)} frames, but {len(frames)} are chosen.")
-        if settings.priors is not None and len(settings.priors) != frames.channels:
-            raise ValueError(f"priors must hold one Prior for each of the {frames.channels} channels.")
-        positions = tuple(position for position, index in enumerate(frames.indices) if index in excluded)
-        return cls(reference, positions, motion, *_optics(settings.psf, len(frames)), settings.priors)
+    @cached_property
+    def position_of(self) -> dict[int, int]:
+        return {frame: position for position, frame in enumerate(self.frames)}
 
-    def applied_to(self, calibration: Calibration, frames: Frames) -> Calibration:
-        """An earlier calibration, with whatever is now given in place of what it found."""
-        if (calibration.frame_shape, len(calibration.sensors)) != (frames.shape, frames.channels):
-            raise ValueError(
-                f"The calibration is for frames of {calibration.frame_shape} in {len(calibration.sensors)} "
-                f"channel(s), but these are {frames.shape} in {frames.channels}. Run without it."
-            )
-        if self.reference is not None and (index := frames.indices[self.reference]) != calibration.reference:
-            if not calibration.motion.known[calibration.frames.index(index)]:
-                raise Unusable(f"The calibration could not place frame {index}. Choose another reference.")
-            calibration = calibration.with_reference(index)
-        if calibration.reference not in frames.indices:
-            raise ValueError(
-                f"The calibration's reference, frame {calibration.reference}, is not chosen. Choose another."
-            )
-        calibration = calibration.select(frames.indices)
+    @property
+    def reference_position(self) -> int | None:
+        return None if self.reference is None else self.position_of[self.reference]
+
+    def select(self, frames: Sequence[int], reference: int | None) -> "Known":
+        """What is known of some of the frames."""
+        positions = np.array([self.position_of[frame] for frame in frames])
+        return replace(
+            self,
+            frames=tuple(frames),
+            reference=reference,
+            excluded=self.excluded.intersection(frames),
+            motion=self.motion and self.motion.select(positions),
+            frame_blur=None if self.frame_blur is None else self.frame_blur[positions],
+        )
+
+    def amend(self, calibration: Calibration) -> Calibration:
+        """A calibration of some of the frames, with the known blur, and without the excluded frames."""
+        own = self.select(calibration.frames, None)
         calibration = replace(
             calibration,
-            motion=self.motion.relative_to(calibration.reference_position)
-            if isinstance(self.motion, Motion)
-            else calibration.motion,
-            psf=self.psf or calibration.psf,
-            frame_blur=calibration.frame_blur if self.frame_blur is None else self.frame_blur,
-            priors=tuple(self.priors or calibration.priors),
-            left_out=calibration.left_out
-            | {frames.indices[position]: "excluded" for position in self.excluded},
+            psf=own.psf or calibration.psf,
+            frame_blur=calibration.frame_blur if own.frame_blur is None else own.frame_blur,
+            left_out=calibration.left_out | dict.fromkeys(sorted(own.excluded), "excluded"),
         )
         if not calibration.used.any():
             raise Unusable("Every frame is excluded or left out. Exclude fewer.")
         return calibration
 
-
-def _optics(psf: Any, frame_count: int) -> tuple[PSF | None, Array | None]:
-    """The PSF that all frames share, and each frame's sigma on top of it."""
-    if psf is None or isinstance(psf, PSF):
-        return psf, None
-    sigmas = np.asarray(psf)
-    if sigmas.dtype.kind not in "uif" or sigmas.shape not in ((), (frame_count,)):
-        raise ValueError(
-            f"psf must be a sigma in input pixels, or one for each of the {frame_count} frames. "
-            "For a width per axis use GaussianPSF, for a lens DiffractionPSF, for a kernel MeasuredPSF."
-        )
-    GaussianPSF(float(sigmas.max()))  # checks the range
-    shared = GaussianPSF(float(sigmas.min()))
-    if sigmas.ndim == 0:
-        return shared, None
-    return shared, np.sqrt(sigmas.astype(float) ** 2 - float(sigmas.min()) ** 2)[:, None].repeat(2, axis=1)
+    def override(self, calibration: Calibration) -> Calibration:
+        """The user's calibration, with the known reference, motion and priors in place of its own."""
+        if self.reference not in (None, calibration.reference):
+            assert self.reference is not None
+            if not calibration.motion_of(self.reference).known[0]:
+                raise Unusable(
+                    f"The calibration could not place frame {self.reference}. Choose another reference."
+                )
+            calibration = calibration.with_reference(self.reference)
+        calibration = calibration.select(self.frames)
+        if self.motion is not None:
+            position = self.position_of.get(calibration.reference, 0)
+            calibration = replace(calibration, motion=self.motion.relative_to(position))
+        return replace(calibration, priors=tuple(self.priors or calibration.priors))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array, Window, binned
-from ..frames import Frames
+from ..base.arrays import Array, Window, binned
+from ..data.frames import Frames
 
 SIDE = 512  # of the middle part that is looked at
 

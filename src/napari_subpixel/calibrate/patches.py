@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import Array, Window
+from ..base.arrays import Array, Window
+from ..base.workers import Workers
 from ..model.blur import smoothed
 from ..solve.tiling import tile_side, tiles
-from ..workers import Workers
-from .glance import Glance
+from .thumbnails import Glance
 
 PATCH_SIDE = 56
 SECTORS = 3  # along each axis

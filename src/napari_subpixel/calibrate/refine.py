@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..calibration import Calibration
-from ..frames import Frames
+from ..base.steps import Step, Steps, part
+from ..data.frames import Frames
+from ..model.calibration import Calibration
 from ..model.motion import MotionKind
-from ..steps import Step, Steps, part
-from .field_fit import fit_field
-from .flow import first_field
-from .motion_fit import fit_matrices, movement
-from .noise import fit_noise
 from .patches import Survey
-from .pattern import fit_pattern, shows_pattern
-from .photometry import fit_frames
+from .registration.dense import fit_field
+from .registration.optical_flow import first_field
+from .registration.parametric import fit_matrices, movement
 from .residuals import Findings, sample_counts, study
+from .sensor.noise import fit_noise
+from .sensor.pattern import fit_pattern, shows_pattern
+from .sensor.photometry import fit_frames
 
 MOST_ROUNDS = 9
 SETTLED = 0.05  # change of the prediction, in noise variances, after which a round would change little
@@ -97,7 +97,7 @@ def _improved(
 ) -> tuple[Calibration, Needs]:
     """One step of everything that is unknown. `least` bounds the noise and the slope from below."""
     [sensor], [prior], reference = calibration.sensors, calibration.priors, calibration.reference_position
-    noise = fit_noise(findings, (sensor.noise / sensor.gains) ** 2, reference)
+    noise = fit_noise(findings, sensor.light_variances, reference)
     sensor, frame_blur = fit_frames(sensor, calibration.frame_blur, findings, noise, least)
     if needs.pattern:
         sensor = replace(sensor, pattern=fit_pattern(sensor.pattern, calibration.window, findings))

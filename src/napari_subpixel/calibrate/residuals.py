@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Window, binned
-from ..calibration import Calibration
-from ..compiled import kernel
-from ..frames import Frames
-from ..model.blur import blurred
+from ..base.arrays import Array, Window, binned
+from ..base.compiled import kernel
+from ..data.frames import Frames
+from ..model.calibration import Calibration
+from ..model.camera import Camera
 from ..model.psf import fine_transfer
-from ..model.spline import value_and_slopes_at
-from ..solve.edge_prior import BEND, FORWARDS
-from ..solve.outliers import POINT_LIMIT
-from ..solve.tile import Tile, samples_of
+from ..model.spline import value_and_gradient_at
+from ..solve.edge_prior import FORWARDS, SECOND_DIFFERENCE_SHARE
+from ..solve.robust import POINT_LIMIT
+from ..solve.tile import Tile
 from .patches import HALO
 
 # The terms whose products `Findings.products` sums.
@@ -61,13 +61,14 @@ def study(
     `wary` says that parts of the frames are known not to fit, so the image has to be cleared of them first.
     """
     window = core.grown(HALO)
-    cutouts = samples_of(frames, calibration, window)
-    tile = Tile(cutouts, calibration, window, factor)
-    [channel], [image], placement = tile.channels, tile.images, tile.placement
+    camera = Camera(calibration, factor)
+    cutouts = camera.cut_out(frames, window)
+    tile = Tile(camera, cutouts, window)
+    [channel], [image], sampling = tile.channels, tile.images, tile.sampling
     light = binned(tile.grid.crop(image), factor).copy()
     tile.solve(calibration.priors, adaptive=False)
-    if wary or tile.doubted:
-        tile.reweigh()
+    if wary or tile.has_outliers:
+        tile.reweight()
     if channel.sensor.shot or channel.sensor.misfit:  # either may only be what the image still lacks
         tile.solve(calibration.priors)
     [weights] = tile.solve(calibration.priors)
@@ -75,13 +76,13 @@ def study(
     rows, columns = (np.arange(size) // block for size in core.shape)
     block_of_cell = np.full(window.shape, -1, np.int32)
     block_of_cell[core.within(window)] = rows[:, None] * (columns[-1] + 1) + columns
-    precisions = 1 / channel.expectation(light).brightness.ravel()
+    precisions = 1 / channel.expected_variance(light).growth.ravel()
     corner, size = cutouts.corners.min(axis=0), np.ptp(cutouts.corners, axis=0) + cutouts.pixels.shape[2:]
     blocks = np.zeros((len(frames), rows[-1] + 1, columns[-1] + 1, 9), np.float32)
     products, sensor_sums = np.zeros((len(frames), 5, 5)), np.zeros((3, *size), np.float32)
-    coefficients = blurred(image, tile.filters)
+    coefficients = camera.blur(image)
     _compare(
-        (coefficients, tile.groups, placement.places, placement.cells, tile.cutout_width),
+        (coefficients, sampling.groups, sampling.places, sampling.cells, sampling.width),
         (channel.values, channel.ceilings, channel.variances, precisions),
         (block_of_cell.ravel(), blocks.reshape(len(frames), -1, 9)),
         products,
@@ -109,7 +110,7 @@ def _freedom(tile: Tile, calibration: Calibration, weights: Array, core: Window)
     differences = (2 * np.sin(np.pi * phases)).reshape(4, -1) ** 2
     data = density * response
     return float(
-        np.mean(data / (data + local_weights @ (differences + BEND * differences**2)))
+        np.mean(data / (data + local_weights @ (differences + SECOND_DIFFERENCE_SHARE * differences**2)))
         * core.area
         * grid.factor**2
     )
@@ -126,7 +127,7 @@ def _compare(model: tuple, samples: tuple, motion: tuple, products: Array, senso
     work, block_of = np.zeros((10, size), np.float32), np.empty(size, np.int32)
     terms, down, across, residuals, trust, precision = work[:5], work[5], work[6], work[7], work[8], work[9]
     for frame in range(len(values)):
-        _read_with_slopes(coefficients[groups[frame]], places[frame], light, down, across)
+        _read_with_gradient(coefficients[groups[frame]], places[frame], light, down, across)
         for i in range(size):
             cell, value = cells[frame, i], values[frame, i]
             safe = np.uint32(max(cell, np.int32(0)))
@@ -167,9 +168,9 @@ def _trimmed_variance(residuals: Array, trust: Array, precision: Array) -> np.fl
 
 
 @kernel
-def _read_with_slopes(spline: Array, places: Array, light: Array, down: Array, across: Array) -> None:
+def _read_with_gradient(spline: Array, places: Array, light: Array, down: Array, across: Array) -> None:
     for i in range(len(light)):
-        light[i], down[i], across[i] = value_and_slopes_at(spline, places[0, i], places[1, i])
+        light[i], down[i], across[i] = value_and_gradient_at(spline, places[0, i], places[1, i])
 
 
 @kernel

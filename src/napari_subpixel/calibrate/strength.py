@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from ..calibration import Calibration
-from ..frames import Frames
+from ..base.steps import Step, Steps
+from ..data.frames import Frames
+from ..model.calibration import Calibration
 from ..model.prior import Prior
 from ..model.psf import PSF, GaussianPSF
-from ..steps import Step, Steps
-from .optics import estimate_psf, narrower, narrower_aperture
+from .cross_validation import NO_BLUR, Trial
 from .patches import Survey
-from .trial import NO_BLUR, Trial
+from .psf.estimate import estimate_psf, narrower, narrower_aperture
 
 SPARSITIES = (0.75, 0.35, 0.0)
 RATIO = 2.5  # between the strengths that are tried; each is a number of such steps from the usual one

@@ -8,17 +8,18 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from .. import io
-from ..arrays import Array
+from ..base.arrays import Array
 from ..io.atomic import atomic, check_free
+from ..run.execute import execute
+from ..run.job import Job
+from ..run.settings import settings_for
 from ..samples import load_sample
-from ..series import series_reconstruction
-from ..settings import Settings
 from .terminal import print_notes, with_progress
 
 
 def demo(options: Namespace) -> int:
     stack = load_sample(options.sample)
-    settings = Settings(options.factor, channel_axis=io.guess_axes(stack.axes)[1])
+    settings = settings_for(stack, options.factor)
     fresh = (Path("subpixel-demo" + f"-{number}" * (number > 1)) for number in count(1))
     folder = options.output or next(path for path in fresh if options.overwrite or not path.exists())
     folder.mkdir(parents=True, exist_ok=True)
@@ -27,7 +28,7 @@ def demo(options: Namespace) -> int:
     for path in paths:
         check_free(path, options.overwrite)
 
-    series = with_progress(series_reconstruction(stack.data, settings), stack.name)
+    series = with_progress(execute(Job(stack, settings)), stack.name)
     index = list(series.results)[len(series.results) // 2]
     result = series.results[index]
     frames = np.moveaxis(stack.data, series.layout.axes, range(1, stack.data.ndim))

@@ -28,18 +28,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _reconstruct(options: Namespace) -> int:
-    from .job import image_paths, run_job
-    from .request import Request
+    from .arguments import Arguments
+    from .reconstruct import image_paths, reconstruct_file
 
-    request = Request.from_options(options)
-    jobs = image_paths(options.inputs, options.output, request.settings.factor)
+    arguments = Arguments.from_options(options)
+    jobs = image_paths(options.inputs, options.output, arguments.settings.factor)
     if len(jobs) == 1:
-        run_job(*jobs[0], request)
+        reconstruct_file(*jobs[0], arguments)
         return 0
     failures = []
     for source, target in jobs:
         try:
-            run_job(source, target, request)
+            reconstruct_file(source, target, arguments)
         except Exception as error:
             failures.append(f"  {source}: {_explain(error)}")
     if failures or not options.quiet:

@@ -6,10 +6,11 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from ..method_options import PAPER_METHODS
+from ..methods import METHODS
+from ..methods.published.options import PUBLISHED_METHODS
+from ..run.movie.sliding import Sliding
+from ..run.settings import LARGEST_FACTOR, MOTIONS, Settings
 from ..samples import SAMPLES
-from ..series.values import Sliding
-from ..settings import LARGEST_FACTOR, METHODS, MOTIONS, Settings
 from . import values
 
 DEMO_FACTOR = 3
@@ -105,7 +106,7 @@ def _add_method(parser: ArgumentParser) -> None:
     motion("--motion-from", type=Path, metavar="FILE", help="take the motion from a saved calibration")
     add = group.add_argument
     add("--method", choices=METHODS, help=f"default: {Settings.method}")
-    names = (f"{name}: {', '.join(f.name for f in fields(kind))}" for name, kind in PAPER_METHODS.items())
+    names = (f"{name}: {', '.join(f.name for f in fields(kind))}" for name, kind in PUBLISHED_METHODS.items())
     add(
         "--option",
         type=values.option,

@@ -4,7 +4,7 @@ import sys
 
 from tqdm import tqdm
 
-from ..steps import Outcome, Step, Steps, drain
+from ..base.steps import Outcome, Step, Steps, drain
 
 
 def with_progress(steps: Steps[Outcome], name: str, quiet: bool = False) -> Outcome:

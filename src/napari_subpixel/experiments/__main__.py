@@ -11,7 +11,7 @@ from ..io.atomic import atomic, check_free
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(prog="python -m napari_subpixel.experiments", description=__doc__)
     papers = parser.add_subparsers(dest="paper", required=True)
-    first = papers.add_parser("chantas", help="SAR beside the non-stationary prior, on a recording")
+    first = papers.add_parser("chantas", help="SAR beside the non-stationary prior, on a observations")
     first.add_argument("file", type=Path, help="a stack that moves by translation; 20 frames are used")
     second = papers.add_parser("tang", help="weighted, unweighted and known motion, on simulations")
     second.add_argument("--trials", type=int, default=5, help="scenes per point of a curve (default: 5)")

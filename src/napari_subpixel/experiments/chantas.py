@@ -1,6 +1,6 @@
 """The experiment of Chantas et al.: 20 real frames at factor 2, by SAR and by the non-stationary prior.
 
-A recording has no truth, so the claims on edges and ringing are also measured on simulations.
+A observations has no truth, so the claims on edges and ringing are also measured on simulations.
 """
 
 import time
@@ -12,15 +12,16 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from scipy import ndimage
 
-from ..arrays import Array
-from ..calibration import Calibration
+from ..assess.estimate import Estimate
+from ..base.arrays import Array
 from ..io import guess_axes, read_stack
-from ..method_options import Chantas, PaperMethod, Sar
-from ..methods.circulant import Aliasing, Camera
-from ..methods.recording import read_recording
-from ..methods.sar import Stationary, sar
+from ..methods.published.circulant import Aliasing, CirculantModel
+from ..methods.published.driver import PublishedMethod
+from ..methods.published.observations import read_observations
+from ..methods.published.options import Chantas, Sar
+from ..methods.published.sar import Stationary, sar
+from ..model.calibration import Calibration
 from ..model.prior import DEGREES
-from ..result import Result
 from ..samples import scenes, simulate
 from .report import Report, sheet, table
 from .start import FACTOR, bilinear, frames_of, pairwise_shifts, photographed, plain_calibration, psnr, run
@@ -64,8 +65,8 @@ def repeat(path: Path) -> Report:
     header = [
         "Borders",
         "Method",
-        "Steepest slopes",
-        "Median slope",
+        "Steepest gradient",
+        "Median derivative",
         "Noise",
         "Iterations",
         "CPU s per iteration",
@@ -94,19 +95,21 @@ def repeat(path: Path) -> Report:
 
 def widths_by_trial(stack: Array, widest: Calibration) -> Array:
     """(frames,) first the one width that SAR's evidence likes best, then the best fit to each frame."""
-    recording = read_recording(frames_of(stack), widest, widest.window, periodic=False)
-    aliasing, (channel,) = Aliasing(recording.grid.shape, FACTOR), recording.channels
+    observations = read_observations(frames_of(stack), widest, widest.window, periodic=False)
+    aliasing, (channel,) = Aliasing(observations.grid.shape, FACTOR), observations.channels
 
-    def camera(width: float, shifts: Array) -> Camera:
-        return Camera(aliasing, aliasing.blurs(widest.psf, np.full((len(stack), 2), width / FACTOR)), shifts)
+    def model(width: float, shifts: Array) -> CirculantModel:
+        return CirculantModel(
+            aliasing, aliasing.blurs(widest.psf, np.full((len(stack), 2), width / FACTOR)), shifts
+        )
 
     def fitted(width: float) -> Stationary:
-        shifts = widest.motion.shifts(widest.frame_shape) - recording.offsets
-        return next(islice(sar(recording, camera(width, shifts), register=True), 5, None))
+        shifts = widest.motion.shifts(widest.frame_shape) - observations.offsets
+        return next(islice(sar(observations, model(width, shifts), register=True), 5, None))
 
     best = min(map(fitted, WIDTHS), key=lambda state: state.objective)
     residuals = (
-        channel.residuals(camera(width, best.camera.shifts).project(best.images[0])) for width in WIDTHS
+        channel.residuals(model(width, best.model.shifts).project(best.images[0])) for width in WIDTHS
     )
     return WIDTHS[np.argmin([np.sum(residual**2, axis=(1, 2)) for residual in residuals], axis=0)]
 
@@ -134,7 +137,7 @@ def _first_frames(path: Path) -> Array:
     return stack if channel_axis is None else stack.mean(axis=channel_axis)
 
 
-def _timed(stack: Array, calibration: Calibration, method: PaperMethod) -> tuple[Result, float]:
+def _timed(stack: Array, calibration: Calibration, method: PublishedMethod) -> tuple[Estimate, float]:
     """The result, and the median CPU seconds of the method's own iterations."""
     times = []
     result = run(stack, calibration, method, progress=lambda _: times.append(time.process_time()))
@@ -146,7 +149,7 @@ def _slopes(image: Array) -> Array:
     return np.percentile(np.hypot(*np.gradient(image)), [99, 50])
 
 
-def _objectives(results: dict[tuple[str, str], Result]) -> Figure:
+def _objectives(results: dict[tuple[str, str], Estimate]) -> Figure:
     figure = Figure(figsize=(3 * len(results), 3), layout="constrained")
     for panel, (names, result) in zip(figure.subplots(1, len(results)), results.items(), strict=True):
         panel.plot(1 + np.arange(len(result.objective)), result.objective - result.objective[-1], ".-")
@@ -156,7 +159,7 @@ def _objectives(results: dict[tuple[str, str], Result]) -> Figure:
 
 def _simulations() -> tuple[str, list[dict[str, Array]]]:
     """A table and pictures, for a blur of 1 fine pixel and noise of 1 %."""
-    methods: dict[str, PaperMethod] = {"SAR": Sar(), "l = 2.1": Chantas(), "l = 4": Chantas(l=4)}
+    methods: dict[str, PublishedMethod] = {"SAR": Sar(), "l = 2.1": Chantas(), "l = 4": Chantas(l=4)}
     rng, margin = np.random.default_rng(0), 8
     lines, pictures = [], []
     for scene in (scenes.chart, scenes.leaves, scenes.cells):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from ..arrays import Array
+from ..base.arrays import Array
 
 
 class Report(NamedTuple):

@@ -8,17 +8,18 @@ from scipy import ndimage
 from skimage.filters import window as taper
 from skimage.registration import phase_cross_correlation
 
-from ..arrays import Array, Window
-from ..calibration import Calibration
-from ..frames import Frames
-from ..method_options import PaperMethod
-from ..methods.papers import check_paper, run_paper
+from ..assess.estimate import Estimate
+from ..base.arrays import Array, Window
+from ..base.steps import Step, drain
+from ..base.workers import Workers
+from ..data.frames import Frames
+from ..data.stack import Stack
+from ..methods.protocol import Problem
+from ..methods.published.driver import PublishedMethod
+from ..model.calibration import Calibration
 from ..model.motion import Motion
 from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
-from ..result import Result
-from ..settings import Settings
-from ..steps import Step, drain
 
 FACTOR = 2
 
@@ -35,18 +36,11 @@ def pairwise_shifts(stack: Array) -> Array:
 
 
 def frames_of(stack: Array) -> Frames:
-    whole = Window(0, 0, *stack.shape[1:])
-    return Frames(
-        lambda frame, window: stack[frame, None, *window.slices],
-        tuple(range(len(stack))),
-        whole.shape,
-        1,
-        whole,
-    )
+    return Frames.of(Stack.plain(stack))
 
 
 def plain_calibration(stack: Array, shifts: Array, widths: ArrayLike, noise: ArrayLike) -> Calibration:
-    """The papers' camera: Gaussian blur of `widths` fine pixels, sampled at points, and white noise."""
+    """The papers' model: Gaussian blur of `widths` fine pixels, sampled at points, and white noise."""
     count, rows, columns = stack.shape
     return Calibration(
         frames=tuple(range(count)),
@@ -64,15 +58,15 @@ def plain_calibration(stack: Array, shifts: Array, widths: ArrayLike, noise: Arr
 def run(
     stack: Array,
     calibration: Calibration,
-    method: PaperMethod,
+    method: PublishedMethod,
     *,
     known_motion: bool = False,
     progress: Callable[[Step], object] | None = None,
-) -> Result:
-    settings = Settings(FACTOR, method=method, motion=calibration.motion if known_motion else "auto")
-    frames = frames_of(stack)
-    check_paper(frames, settings, calibration.window)
-    return drain(run_paper(frames, calibration, settings, calibration.window), progress)
+) -> Estimate:
+    frames, window = frames_of(stack), calibration.window
+    problem = Problem(frames, calibration, window, FACTOR, refine_motion=not known_motion)
+    light, edge_weights, objective, found = drain(method.solve(problem, Workers()), progress)
+    return Estimate(light[0], edge_weights, found or calibration, window, FACTOR, frames, objective)
 
 
 def bilinear(frame: Array) -> Array:
@@ -80,7 +74,7 @@ def bilinear(frame: Array) -> Array:
 
 
 def photographed(scene: Array, shifts: Array, width: float, margin: int) -> Array:
-    """Noiseless frames of `scene` less a `margin`, by the papers' camera. All is in fine pixels."""
+    """Noiseless frames of `scene` less a `margin`, by the papers' model. All is in fine pixels."""
     blurred = ndimage.gaussian_filter(scene.astype(float), width)
     inside = np.s_[margin:-margin:FACTOR, margin:-margin:FACTOR]
     return np.stack(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..arrays import Array
-from ..calibration import Calibration
-from ..method_options import Tang
-from ..methods.circulant import Aliasing
-from ..methods.recording import read_recording
-from ..methods.tang_setup import chosen_penalties, starting_views
+from ..base.arrays import Array
+from ..methods.published.circulant import Aliasing
+from ..methods.published.observations import read_observations
+from ..methods.published.options import Tang
+from ..methods.published.tang_setup import chosen_penalties, starting_views
+from ..model.calibration import Calibration
 from ..model.motion import Motion
 from ..samples import scenes, simulate
 from .report import Report, sheet, table
@@ -28,7 +28,7 @@ _MARGIN = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Scores:
     pictures: dict[str, Array]
     """The truth, and the image of each of `METHODS`."""
     scores: Array
@@ -58,7 +58,7 @@ def repeat(trials: int, size: int) -> Report:
     return Report("\n\n".join(text), [curves, sheet(pictures, vmin=0, vmax=1)])
 
 
-def trial(snrs: Array, size: int, seed: int) -> Trial:
+def trial(snrs: Array, size: int, seed: int) -> Scores:
     """One scene with shifts of 0 to 4 fine pixels and a blur of variance 1. `snrs` is per frame, in dB."""
     rng = np.random.default_rng(seed)
     whole = simulate(scenes.leaves, (size + _MARGIN, size + _MARGIN), frames=1, seed=seed).truth
@@ -83,7 +83,7 @@ def trial(snrs: Array, size: int, seed: int) -> Trial:
         for image, motion in zip(images, motions, strict=True)
     ]
     pictures = {"Truth": truth} | dict(zip(METHODS, images, strict=True))
-    return Trial(pictures, np.array(scores), np.sort([result.frame_weights for result in results[1:3]]))
+    return Scores(pictures, np.array(scores), np.sort([result.frame_weights for result in results[1:3]]))
 
 
 def motion_error(motion: Motion, truth: Motion, size: int) -> float:
@@ -110,9 +110,9 @@ def _table(scores: Array, weights: Array) -> str:
 
 
 def _with_unweighted_penalties(stack: Array, calibration: Calibration) -> Tang:
-    recording = read_recording(frames_of(stack), calibration, calibration.window, periodic=False)
-    aliasing = Aliasing(recording.grid.shape, FACTOR)
+    observations = read_observations(frames_of(stack), calibration, calibration.window, periodic=False)
+    aliasing = Aliasing(observations.grid.shape, FACTOR)
     blurs = aliasing.blurs(calibration.psf, calibration.frame_blur)
-    views = starting_views(recording, calibration.motion, aliasing, blurs)
-    penalties = chosen_penalties(recording, views, Tang(weighted=False), strength=1.0)
+    views = starting_views(observations, calibration.motion, aliasing, blurs)
+    penalties = chosen_penalties(observations, views, None, None, weighted=False)
     return Tang(image_penalty=penalties.image[0], motion_penalty=penalties.motion)

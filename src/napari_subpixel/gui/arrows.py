@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from ..arrays import Array
-from ..method_options import Tang
-from ..series import Series
-from .outputs import Sketch
+from ..base.arrays import Array
+from ..run.job import method_of
+from ..run.series import Series
 from .request import Request
+from .result_layers import LayerSpec
 
 MOST_ARROWS = 100_000
 ARROWS_ACROSS = 12
 
 
-def motion_arrows(request: Request, series: Series) -> list[Sketch]:
+def motion_arrows(request: Request, series: Series) -> list[LayerSpec]:
     """Arrows from points of the reference frame to where they lie in the frame on the slider.
 
     The data is in input pixels. The layer's `length` enlarges it to be seen.
@@ -24,7 +24,7 @@ def motion_arrows(request: Request, series: Series) -> list[Sketch]:
     centre = (window.corner + (np.array(window.shape) - 1) / 2)[:, None]
     shifts = {index: result.shifts[:, :, None] for index, result in series.results.items()}
     still = series.sliding is None  # a movie's bunch of arrows would hide its centre
-    sketches = [_arrows(request, series, "shifts", centre, shifts, side / 6, "orange", visible=still)]
+    specs = [_arrows(request, series, "shifts", centre, shifts, side / 6, "orange", visible=still)]
 
     motions = {index: result.calibration.motion for index, result in series.results.items()}
     # The windows of a movie overlap, so a frame has no one field.
@@ -34,10 +34,9 @@ def motion_arrows(request: Request, series: Series) -> list[Sketch]:
         nodes = [np.arange(min(spacing, size) / 2 - 0.5, size, spacing) for size in window.shape]
         points = np.reshape(np.meshgrid(*nodes, indexing="ij"), (2, -1)) + window.corner[:, None]
         fields = {index: motion.to_frames(points) - points for index, motion in motions.items()}
-        settings = request.settings
-        asked = settings.motion == "dense" or settings.method == "tang" or isinstance(settings.method, Tang)
-        sketches.append(_arrows(request, series, "motion", points, fields, spacing, "cyan", visible=asked))
-    return sketches
+        asked = request.settings.motion == "dense" or method_of(request.settings).shows_field
+        specs.append(_arrows(request, series, "motion", points, fields, spacing, "cyan", visible=asked))
+    return specs
 
 
 def _arrows(
@@ -49,7 +48,7 @@ def _arrows(
     longest: float,
     colour: str,
     visible: bool,
-) -> Sketch:
+) -> LayerSpec:
     """`points` is (2, n), each of `moves` is (frames, 2, n), and `longest` is in input pixels."""
     source, layout = request.source, series.layout
     picture = list(layout.picture_axes)
@@ -60,7 +59,7 @@ def _arrows(
         if layout.times is None:
             block[..., 0, request.frame_axis] = np.array(series.results[index].frames)[:, None]
         else:  # a movie frame shows the shifts of its whole window
-            block[..., 0, request.frame_axis] = layout.times[index[layout.axes.index(request.frame_axis)]]
+            block[..., 0, request.frame_axis] = layout.times[index[layout.time_axis or 0]]
         block[..., 0, picture] = points.T
         block[..., 1, picture] = move.transpose(0, 2, 1)
         blocks.append(block.reshape(-1, 2, source.ndim))
@@ -74,5 +73,5 @@ def _arrows(
 
     reach = np.linalg.norm(arrows[:, 1], axis=1).max(initial=0.5)
     size = {"length": max(math.floor(longest / reach), 1), "edge_width": longest / 24}
-    look = {"edge_color": colour, "vector_style": "arrow", "opacity": 0.9, "visible": visible}
-    return Sketch(title, f"{source.name} {title}", arrows, source.geometry() | size, look, "vectors")
+    style = {"edge_color": colour, "vector_style": "arrow", "opacity": 0.9, "visible": visible}
+    return LayerSpec(title, f"{source.name} {title}", arrows, source.geometry() | size, style, "vectors")

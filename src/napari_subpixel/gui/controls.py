@@ -1,8 +1,7 @@
 """The small widgets that both docks are built from."""
 
-import ast
 import inspect
-import itertools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -170,10 +169,6 @@ class LayerChoice(Choice):
 
 
 def field_docs(values: type) -> dict[str, str]:
-    """The string under each field of a dataclass, to serve as its tooltip."""
-    body = ast.parse(inspect.getsource(values)).body[0].body  # type: ignore[attr-defined]
-    return {
-        ast.unparse(field.target): ast.literal_eval(doc.value)
-        for field, doc in itertools.pairwise(body)
-        if isinstance(field, ast.AnnAssign) and isinstance(doc, ast.Expr)
-    }
+    """The description of each attribute in a class's numpydoc docstring, to serve as its tooltip."""
+    entries = re.findall(r"^(\w+) : .*\n((?: {4}.*\n?)+)", inspect.getdoc(values) or "", re.MULTILINE)
+    return {name: " ".join(text.split()) for name, text in entries}

@@ -12,12 +12,12 @@ from napari.utils.theme import get_theme
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QMainWindow, QOpenGLWidget
 
-from ..arrays import Array
-from ..steps import Step, Steps
-from .attempt import Attempt
+from ..base.arrays import Array
+from ..base.steps import Step, Steps
 from .controls import Scroller, Text, button, column, row
-from .source import unwrapped
-from .worker import Job
+from .pending_run import PendingRun
+from .snapshot import unwrapped
+from .worker import BackgroundTask
 
 PLUGIN = "napari-subpixel"
 PAUSE_MS = 10
@@ -39,7 +39,7 @@ class Dock(Container):
         self._progress_row = row(self.progress, self.cancel_button)
         self._progress_row.native.hide()
         self.activity = column(self._progress_row, self.message)
-        self._job: Job | None = None
+        self._task: BackgroundTask | None = None
         self._undo: Callable[[], None] | None = None
         self._remaining: Iterator[None] | None = None
         self._timer = QTimer(self.native)
@@ -69,7 +69,7 @@ class Dock(Container):
 
     @property
     def busy(self) -> bool:
-        return self._job is not None or self._remaining is not None
+        return self._task is not None or self._remaining is not None
 
     def start(
         self,
@@ -89,9 +89,9 @@ class Dock(Container):
         def ended(outcome: Any) -> None:
             if isinstance(outcome, Exception):
                 self.cancel()
-                self.complain(outcome)
+                self.show_error(outcome)
             else:
-                self._job, self._undo, self._remaining = None, None, finishing(outcome)
+                self._task, self._undo, self._remaining = None, None, finishing(outcome)
                 self.cancel_button.enabled = False
                 self._advance()
 
@@ -100,7 +100,7 @@ class Dock(Container):
             yield from finish(outcome) or ()
 
         if not self.busy:
-            self._job, self._undo = Job(steps, progressed, ended), undo
+            self._task, self._undo = BackgroundTask(steps, progressed, ended), undo
             self.progress.value, self.cancel_button.enabled = 0, True
             self.message.say("Starting")
             self._show_state()
@@ -116,22 +116,20 @@ class Dock(Container):
 
         self.start(steps(), finish)
 
-    def attempt(self, attempt: Attempt) -> None:
-        self.start(
-            attempt.steps(), lambda outcome: attempt.publish(*outcome), attempt.preview, attempt.abandon
-        )
+    def start_run(self, run: PendingRun) -> None:
+        self.start(run.steps(), lambda outcome: run.publish(*outcome), run.preview, run.abandon)
 
     def cancel(self) -> None:
-        if self._job is None:
+        if self._task is None:
             return
-        self._job.cancel()
-        undo, self._job, self._undo = self._undo, None, None
+        self._task.cancel()
+        undo, self._task, self._undo = self._undo, None, None
         if undo is not None:
             undo()
         self.message.say("Cancelled.")
         self._show_state()
 
-    def complain(self, error: Exception) -> None:
+    def show_error(self, error: Exception) -> None:
         expected = isinstance(error, ValueError | OSError | MemoryError) and str(error)
         sentence = expected or f"The job failed with {type(error).__name__}: {error}"
         self.message.say(sentence, self.warning_colour)
@@ -139,12 +137,12 @@ class Dock(Container):
             notification_manager.receive_error(type(error), error, error.__traceback__)
 
     @contextmanager
-    def complaining(self) -> Iterator[None]:
+    def showing_errors(self) -> Iterator[None]:
         """Show bad input as a sentence in the dock."""
         try:
             yield
         except (ValueError, OSError) as error:
-            self.complain(error)
+            self.show_error(error)
 
     @property
     def warning_colour(self) -> str:
@@ -159,7 +157,7 @@ class Dock(Container):
             self._remaining = None
             self._show_state()
             if not isinstance(error, StopIteration):
-                self.complain(error)
+                self.show_error(error)
         else:
             self._timer.start(PAUSE_MS)
 
@@ -188,7 +186,7 @@ class Dock(Container):
 
     def _forget(self) -> None:
         """Let go of everything without touching a widget: they are gone."""
-        if self._job is not None:
-            self._job.cancel()
+        if self._task is not None:
+            self._task.cancel()
         for emitter, callback in self._watched:
             emitter.disconnect(callback)

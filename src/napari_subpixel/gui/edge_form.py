@@ -6,7 +6,7 @@ from functools import partial
 from ..model.prior import DEGREES
 from .controls import Choice, Form, Text, button, column
 from .pictures import edge_view
-from .runs import Recipe, Run
+from .runs import LayerFactory, Run
 
 EXPLANATION = (
     "A small weight, or a large variance, marks an edge across that direction: less is smoothed there."
@@ -16,7 +16,7 @@ HINT = "Point at the result to read its values."
 
 
 class EdgeForm(Form):
-    def __init__(self, add: Callable[[Recipe], None]) -> None:
+    def __init__(self, add: Callable[[LayerFactory], None]) -> None:
         self._add = add
         self.variance = Choice([("weight a^k", False), ("variance 1 / a^k", True)], label="Quantity")
         self.direction = Choice(

@@ -7,8 +7,8 @@ from pathlib import Path
 from napari.components import ViewerModel
 
 from .. import io
-from ..series.values import Index
-from .runs import Run, plainest
+from ..base.arrays import Index
+from .runs import Run, result_or_series
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,18 @@ class Export:
 
 
 def _image(path: Path, run: Run, source: int, _: Index, overwrite: bool) -> None:
-    io.write_image(path, plainest(run.each[source]), run.request.sources[source].stack, overwrite=overwrite)
+    io.write_image(
+        path, result_or_series(run.each[source]), run.request.sources[source].stack, overwrite=overwrite
+    )
 
 
 def _edge_maps(path: Path, run: Run, source: int, _: Index, overwrite: bool) -> None:
-    found = plainest(run.each[source])
+    found = result_or_series(run.each[source])
     io.write_edge_weights(path, found, run.request.sources[source].stack, overwrite=overwrite)
 
 
 def _shifts(path: Path, run: Run, source: int, _: Index, overwrite: bool) -> None:
-    io.write_shifts(path, plainest(run.each[source]), overwrite=overwrite)
+    io.write_shifts(path, result_or_series(run.each[source]), overwrite=overwrite)
 
 
 def _calibration(path: Path, run: Run, source: int, plane: Index, overwrite: bool) -> None:

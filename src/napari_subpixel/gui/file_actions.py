@@ -9,8 +9,9 @@ from napari.layers import Layer
 from qtpy.QtWidgets import QApplication, QFileDialog
 
 from .. import io
+from ..io.atomic import check_not_input
+from ..io.formats import STACK_SUFFIXES
 from ..io.layers import layer_data
-from ..io.stack import STACK_SUFFIXES
 from ..samples import SAMPLES
 from .controls import button, menu_button
 from .exports import EXPORTS, script
@@ -68,9 +69,14 @@ class FileActions:
             overwrite and target == Path(path),
         )
         self._folder = target.parent
+
+        def write() -> None:
+            check_not_input(target, run.request.files)
+            export.write(target, *arguments)
+
         dock.call(
             f"Writing {target.name}",
-            lambda: export.write(target, *arguments),
+            write,
             lambda _: dock.message.say(f"Wrote {target.name}."),
         )
 

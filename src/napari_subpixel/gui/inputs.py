@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from napari.layers import Image, Labels, Layer, Shapes
 
-from ..arrays import Array
-from .source import pixels_of
+from ..base.arrays import Array
+from .snapshot import pixels_of
 
-Loader = Callable[[], Array]
+PixelLoader = Callable[[], Array]
 """Reads a layer's pixels, in the worker, since there may be many."""
 
 
@@ -34,10 +34,10 @@ def region_from(shapes: Shapes, layer: Image, axes: list[int]) -> tuple[slice, s
     return slice(starts[0], stops[0]), slice(starts[1], stops[1])
 
 
-def mask_from(labels: Labels, layer: Image, *, painted: bool) -> Loader:
+def mask_from(labels: Labels, layer: Image, *, painted: bool) -> PixelLoader:
     """The pixels of `layer` that are `painted`, or are not: a frame's shape for 2-D labels, else the data's.
 
-    Labels that were painted over a result have its grid, so they are looked up by world position.
+    Labels that were painted over a result have its spacings, so they are looked up by world position.
     """
     ndim = min(labels.ndim, layer.ndim)
     origin, *ends = (_carried(point, layer, labels)[-ndim:] for point in np.eye(ndim + 1, ndim, k=-1))
@@ -63,7 +63,7 @@ def mask_from(labels: Labels, layer: Image, *, painted: bool) -> Loader:
     return load
 
 
-def frame_from(layer: Image, channels: int | None) -> Loader:
+def frame_from(layer: Image, channels: int | None) -> PixelLoader:
     """(rows, columns[, channels]) from a picture, or the mean of a stack of them."""
     pixels, rgb = pixels_of(layer), layer.rgb
     on_slider = not rgb and len(pixels.shape) > 2 and pixels.shape[-3] == channels

@@ -10,17 +10,18 @@ from napari.components import ViewerModel
 from qtpy.QtWidgets import QHeaderView
 
 from .. import assess
-from ..io.stack import PIXEL
-from ..result import Result
-from ..series.values import Index
-from .attempt import Attempt
+from ..assess.ring_correlation import resolution_steps
+from ..base.arrays import Index
+from ..data.stack import PIXEL
+from ..run.result import Result
 from .controls import Choice, Fold, Text, button, column, row
 from .dock import Dock
 from .edge_form import EdgeForm
-from .outputs import Sketch
+from .pending_run import PendingRun
 from .pictures import DIAGNOSTICS, diagnostic
 from .plots import CAPTIONS, Plot
-from .runs import Recipe, Run, latest_run, run_of
+from .result_layers import LayerSpec
+from .runs import LayerFactory, Run, latest_run, run_of
 
 
 class InspectDock(Dock):
@@ -97,9 +98,9 @@ class InspectDock(Dock):
         settings, frame = run.request.settings, self.frame
         exclude = tuple(sorted(set(settings.exclude) ^ {frame}))
         reference = None if settings.reference == frame else settings.reference
-        with self.complaining():
+        with self.showing_errors():
             request = replace(run.request, settings=replace(settings, exclude=exclude, reference=reference))
-            self.attempt(Attempt(self.viewer, request, run, keep=False))
+            self.start_run(PendingRun(self.viewer, request, run, keep=False))
 
     def add_diagnostic(self, title: str) -> None:
         self._add(f"Preparing the {title}", partial(diagnostic, title=title, index=self._subject[1]))
@@ -113,7 +114,7 @@ class InspectDock(Dock):
                 self.plot_choice.value = "Resolution"
                 self._draw()
 
-        self.start(assess.resolution_steps(run.series.stacks[plane], self.result, run.pixel_size[0]), finish)
+        self.start(resolution_steps(run.series.stacks[plane], self.result, run.pixel_size[0]), finish)
 
     def refresh(self) -> None:
         active = self.viewer.layers.selection.active
@@ -136,19 +137,19 @@ class InspectDock(Dock):
             raise ValueError("There is nothing to inspect yet. Run Reconstruct on a stack first.")
         return self._shown
 
-    def _add(self, stage: str, recipe: Recipe) -> None:
+    def _add(self, stage: str, factory: LayerFactory) -> None:
         run, _ = self._subject
 
-        def finish(sketch: Sketch) -> Iterator[None]:
-            run.recipes[sketch.role] = recipe
+        def finish(spec: LayerSpec) -> Iterator[None]:
+            run.factories[spec.role] = factory
             layers = self.viewer.layers
-            layer = run.show(self.viewer, sketch)
+            layer = run.show(self.viewer, spec)
             yield
             layer.visible = True
             layers.move(layers.index(layer), len(layers))
             layers.selection.active = layer
 
-        self.call(stage, lambda: recipe(run.request, run.series), finish)
+        self.call(stage, lambda: factory(run.request, run.series), finish)
 
     def _describe(self) -> None:
         (run, plane), result = self._subject, self.result

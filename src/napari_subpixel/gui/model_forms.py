@@ -1,22 +1,21 @@
 """The folded settings that say how frames came about and how to undo it: optics, camera and method."""
 
-import os
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import CheckBox, FileEdit, FloatSpinBox, LineEdit, SpinBox, Widget
+from magicgui.widgets import CheckBox, FloatSpinBox, LineEdit, SpinBox, Widget
 from napari.components import ViewerModel
 from napari.layers import Image
 
-from .. import io
-from ..method_options import PAPER_METHODS, PaperMethod
+from ..methods import METHODS
+from ..methods.published.options import PUBLISHED_METHODS
 from ..model.psf import PSF, WIDEST_SIGMA, DiffractionPSF, MeasuredPSF
-from ..settings import METHODS, MOTIONS, Settings
+from ..run.settings import MOTIONS, Settings
 from .controls import Choice, Form, LayerChoice, field_docs
-from .inputs import Loader, frame_from
+from .inputs import PixelLoader, frame_from
 from .runs import is_output
-from .source import pixels_of
+from .snapshot import pixels_of
 
 
 def _is_picture(layer: Any) -> bool:
@@ -109,7 +108,7 @@ class CameraForm(Form):
         self.dark.refresh(viewer)
         self.flat.refresh(viewer)
 
-    def loaders(self, channels: int | None) -> dict[str, Loader]:
+    def loaders(self, channels: int | None) -> dict[str, PixelLoader]:
         layers = {"dark": self.dark.value, "flat": self.flat.value}
         return {name: frame_from(layer, channels) for name, layer in layers.items() if layer is not None}
 
@@ -128,13 +127,13 @@ class MethodForm(Form):
             MOTIONS, value=Settings.motion, label="Motion", tooltip="auto takes the simplest that fits."
         )
         self.method = Choice(
-            METHODS,
+            list(METHODS),
             value=Settings.method,
             label="Method",
             tooltip="thorough takes longer. sar, chantas and tang are the papers' methods as published.",
         )
         self.nonnegative = CheckBox(value=Settings.nonnegative, text="No values below zero")
-        self.paper_options = {name: _option_widgets(values) for name, values in PAPER_METHODS.items()}
+        self.paper_options = {name: _option_widgets(values) for name, values in PUBLISHED_METHODS.items()}
         options = [widget for widgets in self.paper_options.values() for widget in widgets.values()]
         super().__init__(self.strength, self.motion, self.method, *options, self.nonnegative)
         self.method.changed.connect(self._show_rows)
@@ -142,9 +141,11 @@ class MethodForm(Form):
 
     def arguments(self) -> dict[str, Any]:
         method = self.method.value
-        if method in PAPER_METHODS:
+        if method in PUBLISHED_METHODS:
             values = {name: _option_value(widget) for name, widget in self.paper_options[method].items()}
-            method = PAPER_METHODS[method](**{name: one for name, one in values.items() if one is not None})
+            method = PUBLISHED_METHODS[method](
+                **{name: one for name, one in values.items() if one is not None}
+            )
         return {
             "strength": self.strength.value,
             "motion": self.motion.value,
@@ -158,46 +159,7 @@ class MethodForm(Form):
                 widget.visible = method == self.method.value
 
 
-class ReuseForm(Form):
-    def __init__(self) -> None:
-        self.keep = CheckBox(
-            text="Keep earlier results",
-            tooltip="Each run adds new layers, instead of updating the last ones.",
-        )
-        self.shifts = _file("Shifts", "*.csv *.txt *.tsv", "Known shifts, which are then not estimated.")
-        self.calibration = _file(
-            "Calibration", "*.npz", "An exported calibration. Nothing is then estimated."
-        )
-        counts = [(str(count), count) for count in range(1, (os.cpu_count() or 1) + 1)]
-        self.threads = Choice(
-            [("one per core", None), *counts],
-            label="Threads",
-            tooltip="The result is the same for any number.",
-        )
-        super().__init__(self.keep, self.shifts, self.calibration, self.threads)
-
-    def arguments(self, frames: range) -> tuple[dict[str, Any], dict[str, str]]:
-        """The settings, and Python for those that come from files."""
-        options: dict[str, Any] = {"threads": self.threads.value}
-        expressions = {}
-        if path := self.shifts.line_edit.value.strip():
-            options["shifts"] = io.read_shifts(path, frames)
-            expressions["shifts"] = f"sp.io.read_shifts({path!r}, {frames!r})"
-        if path := self.calibration.line_edit.value.strip():
-            options["calibration"] = io.read_calibration(path)
-            expressions["calibration"] = f"sp.io.read_calibration({path!r})"
-        return options, expressions
-
-
-def _file(label: str, patterns: str, tooltip: str) -> FileEdit:
-    edit = FileEdit(filter=patterns, label=label, tooltip=tooltip)
-    edit.choose_btn.text = "…"
-    edit.line_edit.native.setPlaceholderText("estimate")
-    edit.line_edit.native.setClearButtonEnabled(True)
-    return edit
-
-
-def _option_widgets(values: type[PaperMethod]) -> dict[str, Any]:
+def _option_widgets(values: type) -> dict[str, Any]:
     docs, widgets = field_docs(values), dict[str, Any]()
     for option in fields(values):
         title = option.name.replace("_", " ").capitalize() if len(option.name) > 1 else option.name

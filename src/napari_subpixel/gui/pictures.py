@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from .. import assess
-from ..arrays import Array
+from ..base.arrays import Array, Index
 from ..model.prior import DEGREES
-from ..result import Result
-from ..series import Layout, Series
-from ..series.values import Index, spacing
-from .outputs import Sketch
+from ..run.layout import Layout, spacing
+from ..run.result import Result
+from ..run.series import Series
 from .request import Request
+from .result_layers import LayerSpec
 
 WIDEST_PREVIEW = 1536
 EAGER_BYTES = 2**26
@@ -31,42 +31,55 @@ def image_role(sibling: int) -> str:
     return f"image {sibling}" if sibling else "image"
 
 
-def result_image(request: Request, layout: Layout, image: Any, sibling: int = 0, stride: int = 1) -> Sketch:
-    """The result for `request.sources[sibling]`, with every `stride`-th row and column."""
-    source = request.sources[sibling]
-    image = image if isinstance(image, np.ndarray) else da.asarray(image)
-    thinned = image[(*[slice(None)] * layout.kept, *[slice(None, None, stride)] * 2)]
-    return Sketch(
+def result_image(
+    request: Request, layout: Layout, levels: list[Any], sibling: int = 0, stride: int = 1
+) -> LayerSpec:
+    """The result for `request.sources[sibling]`, with every `stride`-th row and column.
+
+    `levels` are the image and, if it has a pyramid, the coarser ones.
+    """
+    source, thinned = (
+        request.sources[sibling],
+        (*[slice(None)] * layout.kept, *[slice(None, None, stride)] * 2),
+    )
+    arrays = (level if isinstance(level, np.ndarray) else da.asarray(level) for level in levels)
+    image, *coarser = (source.arranged(array[thinned], layout.axes) for array in arrays)
+    return LayerSpec(
         image_role(sibling),
         f"{source.name} x{request.settings.factor}",
-        source.arranged(thinned, layout.axes),
-        source.geometry(layout.grid(request.settings, stride), min(layout.axes)),
+        image,
+        source.geometry(layout.spacings(stride), min(layout.axes)),
         # The first result covers the frames beneath it, and the other channels add to it.
-        source.look | {"blending": "additive" if sibling else "translucent"},
+        source.style | {"blending": "additive" if sibling else "translucent"},
         rgb=source.stack.rgb,
+        coarser=tuple(coarser),
     )
 
 
-def preview_image(request: Request, layout: Layout, image: Array) -> Sketch:
+def preview_image(request: Request, layout: Layout, image: Array) -> LayerSpec:
     stride = math.ceil(max(layout.picture_shape) / WIDEST_PREVIEW)
-    return result_image(request, layout, image, stride=stride)
+    return result_image(request, layout, [image], stride=stride)
 
 
-def edge_maps(request: Request, series: Series) -> list[Sketch]:
+def edge_maps(request: Request, series: Series, coarser: list[Any]) -> list[LayerSpec]:
     """The four a^k as they are, under one contrast so that they can be compared."""
     weights = _eager(series.edge_weights)
     low, middle, high = _percentiles(weights, 2, 50, 99)
     # The weights span decades. This gamma brings the median to the middle of the colours.
     share = np.clip((middle - low) / (high - low), 1e-3, 0.5)
     contrast = {"contrast_limits": (low, high), "gamma": max(math.log(0.5) / math.log(share), 0.2)}
-    look = {"colormap": "magma", "visible": False}
+    style = {"colormap": "magma", "visible": False}
+    axes = series.layout.axes[: series.layout.kept + 2]
     return [
-        _map(request, series, f"edge weights {degrees}°", weights[direction], contrast, look)
+        replace(
+            _map(request, series, f"edge weights {degrees}°", weights[direction], contrast, style),
+            coarser=tuple(request.source.arranged(level[direction], axes) for level in coarser),
+        )
         for direction, degrees in enumerate(DEGREES)
     ]
 
 
-def edge_view(request: Request, series: Series, *, variance: bool, direction: int | None) -> Sketch:
+def edge_view(request: Request, series: Series, *, variance: bool, direction: int | None) -> LayerSpec:
     """One direction's a^k or 1 / a^k on a log scale or, for None, all four coloured by orientation."""
     weights = _eager(series.edge_weights)
     if direction is None:
@@ -107,7 +120,7 @@ DIAGNOSTICS = {
     ),
     "residuals": Diagnostic(
         assess.residuals,
-        "Each frame minus what the result predicts for it. It should look like noise.",
+        "Each frame minus what the result predicts for it. It should style like noise.",
         "signed",
         per_frame=True,
         coarse=True,
@@ -130,50 +143,50 @@ DIAGNOSTICS = {
 }
 
 
-def diagnostic(request: Request, series: Series, *, title: str, index: Index) -> Sketch:
+def diagnostic(request: Request, series: Series, *, title: str, index: Index) -> LayerSpec:
     """A diagnostic of the plane at `index`, which shows while the sliders are on that plane."""
     kind, source, layout = DIAGNOSTICS[title], request.source, series.layout
     index = nearest_plane(series, index)
     result = series.results[index]
     array = _eager(kind.compute(series.stacks[index], result))
-    grid = layout.grid(request.settings)
+    spacings = layout.spacings()
     axes = list(layout.axes[layout.kept :])[: array.ndim - kind.per_frame]
     if kind.coarse:
-        grid |= {axis: (start, 1) for axis, start in zip(axes[:2], layout.window.corner, strict=True)}
+        spacings |= {axis: (start, 1) for axis, start in zip(axes[:2], layout.window.corner, strict=True)}
     if kind.per_frame:
         axes.insert(0, request.frame_axis)
-        grid[request.frame_axis] = spacing(result.frames)
+        spacings[request.frame_axis] = spacing(result.frames)
     for axis, position in zip(layout.axes, index, strict=False):
         if axis not in axes:
-            start, step = grid.get(axis, (0, 1))
-            array, axes, grid[axis] = array[None], [axis, *axes], (start + position * step, step)
+            start, step = spacings.get(axis, (0, 1))
+            array, axes, spacings[axis] = array[None], [axis, *axes], (start + position * step, step)
 
     rgb = source.ndim in axes
-    look, contrast = source.look, {}
+    style, contrast = source.style, {}
     if kind.scale != "source":
         if rgb:  # napari gives no colormap to RGB
             array, axes, rgb = array[..., :3].mean(axis=-1), axes[:-1], False
         _, high = _percentiles(abs(array), 0, 99.8)
         signed = kind.scale == "signed"
-        look = {"colormap": "twilight_shifted" if signed else "viridis"}
+        style = {"colormap": "twilight_shifted" if signed else "viridis"}
         contrast = {"contrast_limits": (-high if signed else 0, high)}
-    facts = source.geometry(grid, min(axes)) | contrast
-    return Sketch(title, f"{source.name} {title}", source.arranged(array, axes), facts, look, rgb=rgb)
+    geometry = source.geometry(spacings, min(axes)) | contrast
+    return LayerSpec(title, f"{source.name} {title}", source.arranged(array, axes), geometry, style, rgb=rgb)
 
 
 def _map(
-    request: Request, series: Series, title: str, array: Any, contrast: dict, look: dict, role: str = ""
-) -> Sketch:
+    request: Request, series: Series, title: str, array: Any, contrast: dict, style: dict, role: str = ""
+) -> LayerSpec:
     """A picture for each plane, which the channels share."""
     source, layout = request.source, series.layout
     axes = layout.axes[: layout.kept + 2]
     rgb = array.ndim > len(axes)
-    return Sketch(
+    return LayerSpec(
         role or title,
         f"{source.name} {title}",
         source.arranged(array, (*axes, source.ndim) if rgb else axes),
-        source.geometry(layout.grid(request.settings), min(axes)) | contrast,
-        look,
+        source.geometry(layout.spacings(), min(axes)) | contrast,
+        style,
         rgb=rgb,
     )
 

@@ -9,9 +9,9 @@ from napari.utils.theme import get_theme
 from qtpy.QtCore import Qt
 
 from .. import assess
-from ..arrays import Array
-from ..methods.tiled import RECIPES
-from ..result import Result
+from ..base.arrays import Array
+from ..run.job import method_of
+from ..run.result import Result
 
 BLUE, ORANGE, RED = "#3d9df3", "#f5a623", "#e5484d"
 
@@ -76,9 +76,7 @@ class Plot(pg.PlotWidget):
                 self._label("frame", "extra blur (input pixels)")
                 self._rows_and_columns(result, result.calibration.frame_blur)
             case "Convergence":
-                self._label(
-                    "iteration", "change of the image" if result.settings.method in RECIPES else "objective"
-                )
+                self._label("iteration", method_of(result.settings).objective)
                 self.plot(1 + np.arange(len(result.objective)), result.objective, **_style(BLUE))
             case "Resolution":
                 self._label(f"cycles per {unit}", "ring correlation")

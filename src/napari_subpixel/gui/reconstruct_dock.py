@@ -7,16 +7,17 @@ from magicgui.widgets import SpinBox
 from napari.components import ViewerModel
 from napari.layers import Image
 
-from ..settings import LARGEST_FACTOR, Settings
-from .attempt import Attempt
+from ..run.settings import LARGEST_FACTOR, Settings
 from .controls import Fold, Form, LayerChoice, Text, button, column, row
 from .dock import PLUGIN, Dock
 from .file_actions import FileActions
 from .inputs import picture_axes
-from .model_forms import CameraForm, MethodForm, OpticsForm, ReuseForm
+from .model_forms import CameraForm, MethodForm, OpticsForm
+from .pending_run import PendingRun
 from .request import Request
+from .run_forms import OutputForm, ReuseForm
 from .runs import Run, is_output, latest_run
-from .source import Source, expression_of, pixels_of
+from .snapshot import LayerSnapshot, expression_of, files_of, pixels_of
 from .stack_forms import FramesForm, MovieForm, RegionForm
 
 MOST_NOTES = 6
@@ -53,7 +54,7 @@ class ReconstructDock(Dock):
         )
         self.frames, self.region, self.movie = FramesForm(), RegionForm(self.draw_region), MovieForm()
         self.optics, self.camera = OpticsForm(), CameraForm()
-        self.method, self.reuse = MethodForm(), ReuseForm()
+        self.method, self.output, self.reuse = MethodForm(), OutputForm(), ReuseForm()
         self.folds = {
             title: Fold(title, form)
             for title, form in {
@@ -63,6 +64,7 @@ class ReconstructDock(Dock):
                 "Optics": self.optics,
                 "Camera": self.camera,
                 "Method": self.method,
+                "Large results": self.output,
                 "Repeated runs": self.reuse,
             }.items()
         }
@@ -78,7 +80,7 @@ class ReconstructDock(Dock):
             *self.folds.values(),
         )
         self.layer.changed.connect(self._on_layer_chosen)
-        for widget in (self.factor, self.frames, self.region, self.movie):
+        for widget in (self.factor, self.frames, self.region, self.movie, self.output):
             widget.changed.connect(self._show_size)
 
     @property
@@ -87,8 +89,8 @@ class ReconstructDock(Dock):
         return latest_run(self.viewer, self.layer.value)
 
     def run(self) -> None:
-        with self.complaining():
-            self.attempt(Attempt(self.viewer, self.request(), self.last_run, keep=self.reuse.keep.value))
+        with self.showing_errors():
+            self.start_run(PendingRun(self.viewer, self.request(), self.last_run, keep=self.reuse.keep.value))
 
     def request(self) -> Request:
         """What the widgets ask for."""
@@ -100,11 +102,13 @@ class ReconstructDock(Dock):
         if self.optics.kind.value == "from a layer" and self.optics.kernel.value is not None:
             expressions["psf"] = expression_of(self.optics.kernel.value)
         model = {"psf": self.optics.psf(), "gamma": self.camera.gamma.value, **self.method.arguments()}
+        layers = self.region.mask, self.optics.kernel, self.camera.dark, self.camera.flat
         return replace(
             outline,
             settings=replace(settings, **known, **model),
             expressions=expressions,
             loaders=self.region.loaders(layer) | self.camera.loaders(channels),
+            setting_files=(*(file for one in layers for file in files_of(one.value)), *self.reuse.files()),
         )
 
     def _outline(self) -> Request:
@@ -115,11 +119,13 @@ class ReconstructDock(Dock):
         chosen = self.frames.arguments()
         region = self.region.window(layer, chosen["frame_axis"], chosen["channel_axis"])
         return Request(
-            Source.of(layer),
+            LayerSnapshot.of(layer),
             Settings(self.factor.value, region=region, **chosen),
-            tuple(Source.of(sibling) for sibling in self.frames.siblings.value),
+            tuple(LayerSnapshot.of(sibling) for sibling in self.frames.siblings.value),
             self.frames.shared_motion.value,
             self.movie.sliding(),
+            self.output.path(),
+            self.output.overwrite.value,
         )
 
     def draw_region(self) -> None:
@@ -135,7 +141,7 @@ class ReconstructDock(Dock):
                 face_color="transparent",
                 edge_color="yellow",
                 edge_width=max(pixels_of(layer).shape[axis] for axis in axes) / 200,
-                **Source.of(layer).geometry(first=axes[0]),
+                **LayerSnapshot.of(layer).geometry(first=axes[0]),
             )
             self.region.refresh(self.viewer)
             self.region.region.value = shapes
@@ -179,18 +185,20 @@ class ReconstructDock(Dock):
         # These belong to the layer that was chosen before, and are easily forgotten in their folds.
         self.region.region.value = self.region.mask.value = None
         self.reuse.shifts.line_edit.value = self.reuse.calibration.line_edit.value = ""
+        self.output.store.line_edit.value = ""
         if not self.busy:
             self.message.say("")
         self.refresh()
 
     def _show_size(self) -> None:
         try:
-            layout = self._outline().layout()
+            job = self._outline().job()
         except ValueError as error:
             self.size.say(str(error))
         else:
-            shape = " \N{MULTIPLICATION SIGN} ".join(map(str, layout.shape))
-            self.size.say(f"Result {shape}, memory {_bytes(layout.footprint)}")
+            shape = " \N{MULTIPLICATION SIGN} ".join(map(str, job.layout.shape))
+            memory = job.layout.footprint if self.output.path() is None else job.working_memory
+            self.size.say(f"Result {shape}, memory {_bytes(memory)}")
 
 
 def _bytes(count: int) -> str:

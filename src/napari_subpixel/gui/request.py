@@ -1,32 +1,43 @@
 """What the user asked of a layer."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from ..series import Layout, Series, Sliding, series_layout, series_reconstruction
-from ..settings import Settings
-from ..steps import Steps
-from .inputs import Loader
-from .source import Source
+from ..run.job import Job
+from ..run.movie.sliding import Sliding
+from ..run.settings import Settings
+from .inputs import PixelLoader
+from .snapshot import LayerSnapshot
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The arguments of `reconstruct_series`, with layers in place of arrays."""
+    """The arguments of a `Job`, with layers in place of stacks, and where its result goes."""
 
-    source: Source
+    source: LayerSnapshot
     settings: Settings
-    siblings: tuple[Source, ...] = ()
+    siblings: tuple[LayerSnapshot, ...] = ()
     shared_motion: bool = False
     sliding: Sliding | None = None
+    store: Path | None = None
+    """An OME-Zarr store to write to, and not memory."""
+    overwrite: bool = False
     expressions: dict[str, str] = field(default_factory=dict)
     """Python for the settings that came from layers or files, by name."""
-    loaders: dict[str, Loader] = field(default_factory=dict)
+    loaders: dict[str, PixelLoader] = field(default_factory=dict)
     """The settings that are yet to be read from layers, by name."""
+    setting_files: tuple[Path, ...] = ()
+    """The files behind the settings."""
 
     @property
-    def sources(self) -> tuple[Source, ...]:
+    def sources(self) -> tuple[LayerSnapshot, ...]:
         return (self.source, *self.siblings)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """All that the run reads, and that nothing may be written over."""
+        return (*(file for source in self.sources for file in source.stack.files), *self.setting_files)
 
     @property
     def frame_axis(self) -> int:
@@ -36,18 +47,11 @@ class Request:
         arrays: dict[str, Any] = {name: load() for name, load in self.loaders.items()}
         return replace(self, settings=replace(self.settings, **arrays), loaders={})
 
-    def layout(self) -> Layout:
-        siblings = [sibling.data for sibling in self.siblings]
-        return series_layout(self.source.data, self.settings, siblings=siblings, sliding=self.sliding)
-
-    def reconstruction(self, earlier: Series | None) -> Steps[Series]:
-        return series_reconstruction(
-            self.source.data,
-            self.settings,
-            siblings=[sibling.data for sibling in self.siblings],
-            shared_motion=self.shared_motion,
-            sliding=self.sliding,
-            earlier=earlier,
+    def job(self) -> Job:
+        """It lacks the settings that are yet to be loaded."""
+        stack, *siblings = (source.stack for source in self.sources)
+        return Job(
+            stack, self.settings, siblings=siblings, shared_motion=self.shared_motion, sliding=self.sliding
         )
 
     def refines(self, other: "Request") -> bool:

@@ -9,15 +9,14 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from ..arrays import Array
-from ..result import Result
-from ..series import Series
-from ..series.values import Index
-from .outputs import Outputs, Sketch
+from ..base.arrays import Array, Index
+from ..run.result import Result
+from ..run.series import Series
 from .pictures import image_role, nearest_plane
 from .request import Request
+from .result_layers import LayerSpec, ResultLayers
 
-Recipe = Callable[[Request, Series], Sketch]
+LayerFactory = Callable[[Request, Series], LayerSpec]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +25,14 @@ class Run:
 
     request: Request
     series: Series
-    outputs: Outputs
-    recipes: dict[str, Recipe]
+    outputs: ResultLayers
+    factories: dict[str, LayerFactory]
     """How the layers that the user asked for later were made, by role, to make them again."""
     number: int = field(default_factory=itertools.count().__next__)
 
     @property
     def found(self) -> Result | Series:
-        return plainest(self.series)
+        return result_or_series(self.series)
 
     @property
     def each(self) -> tuple[Series, ...]:
@@ -99,11 +98,11 @@ class Run:
             else None
         )
 
-    def show(self, viewer: ViewerModel, sketch: Sketch, **metadata: Any) -> Layer:
-        return self.outputs.show(viewer, sketch, {"subpixel_run": self, **metadata})
+    def show(self, viewer: ViewerModel, spec: LayerSpec, **metadata: Any) -> Layer:
+        return self.outputs.show(viewer, spec, {"subpixel_run": self, **metadata})
 
 
-def plainest(series: Series) -> Result | Series:
+def result_or_series(series: Series) -> Result | Series:
     """The one picture's result, if that is all there is."""
     return series.results[()] if not series.layout.kept and not series.siblings else series
 

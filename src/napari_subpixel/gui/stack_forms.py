@@ -10,12 +10,12 @@ from napari.layers import Image, Labels, Shapes
 from qtpy.QtWidgets import QAbstractItemView
 
 from ..io import guess_axes
-from ..series import Sliding
+from ..run.movie.sliding import Sliding
 from .controls import Choice, Form, LayerChoice, button, field_docs, row
-from .inputs import Loader, mask_from, picture_axes, region_from
+from .inputs import PixelLoader, mask_from, picture_axes, region_from
 from .request import Request
 from .runs import is_output
-from .source import axis_labels, pixels_of
+from .snapshot import axis_labels, pixels_of
 
 
 class FramesForm(Form):
@@ -142,7 +142,7 @@ class RegionForm(Form):
         axes = picture_axes(layer, frame_axis, channel_axis)
         return None if self.region.value is None else region_from(self.region.value, layer, axes)
 
-    def loaders(self, layer: Image) -> dict[str, Loader]:
+    def loaders(self, layer: Image) -> dict[str, PixelLoader]:
         labels = self.mask.value
         return {} if labels is None else {"mask": mask_from(labels, layer, painted=self.paint.value)}
 

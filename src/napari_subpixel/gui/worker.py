@@ -9,8 +9,8 @@ from typing import Any
 from napari.qt.threading import create_worker
 from qtpy.QtCore import QTimer
 
-from ..arrays import Array
-from ..steps import Steps
+from ..base.arrays import Array
+from ..base.steps import Steps
 
 PROGRESS_INTERVAL = 0.05
 PREVIEW_INTERVAL = 0.4
@@ -19,11 +19,11 @@ LONGEST_WAIT = 0.5
 
 Report = tuple[str, float, Array | None]
 
-_UNFINISHED: set["Job"] = set()
+_UNFINISHED: set["BackgroundTask"] = set()
 """Holds a cancelled job until its last signal has come: PySide would deliver that to freed memory."""
 
 
-class Job:
+class BackgroundTask:
     """Calls `progressed` with the stage, the fraction and at times a preview, and then `ended` once.
 
     `ended` receives the outcome, or the exception. Both are called on the main thread, and neither after

@@ -13,8 +13,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from ..arrays import Array, Window
-from ..calibration import Calibration
+from ..base.arrays import Array, Window
+from ..model.calibration import Calibration
 from ..model.motion import Motion
 from ..model.prior import Prior
 from ..model.psf import PSF

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..result import Result
-from ..series.values import Series
+from ..data.stack import PIXEL, Stack, axis_name
+from ..run.result import Result
+from ..run.series import Series
+from .atomic import check_not_input
+from .formats import PICTURE_SUFFIXES, STACK_SUFFIXES, TIFF_SUFFIXES
 from .reading import is_zarr, read_stack
 from .script import describe, source_expression
-from .stack import PICTURE_SUFFIXES, PIXEL, STACK_SUFFIXES, TIFF_SUFFIXES, Stack, axis_name
 from .tiff_writer import write_stack
 from .units import unit_symbol
 
@@ -30,6 +32,7 @@ def layer_data(stack: Stack) -> list[LayerData]:
             "subpixel_source": source_expression(stack),
             # napari copies metadata to layers that it derives, which no longer hold the file's pixels.
             "subpixel_source_id": id(stack.data),
+            "subpixel_files": [str(file) for file in stack.files],
             "channel_names": stack.channel_names,
         },
     }
@@ -53,6 +56,7 @@ def stack_from_layer(data: Any, state: dict[str, Any]) -> Stack:
         state["name"],
         (*map(float, state["translate"]), *[0.0] * colour),
         names if "channel" in axes and len(names) == data.shape[axes.index("channel")] else (),
+        files=tuple(map(Path, state["metadata"].get("subpixel_files", ()))),
     )
 
 
@@ -73,6 +77,9 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
 def write_layer(path: str, data: Any, state: dict[str, Any]) -> list[str]:
     """Save an Image layer as OME-TIFF. napari's dialog has already asked about replacing a file."""
     found = state["metadata"].get("subpixel")
-    description = describe(found) if isinstance(found, Result | Series) else ""
-    write_stack(path, stack_from_layer(data, state), description=description, overwrite=True)
+    stack, description = stack_from_layer(data, state), ""
+    if isinstance(found, Result | Series):  # its layer names the files that the run has read
+        check_not_input(path, stack.files)
+        description = describe(found)
+    write_stack(path, stack, description=description, overwrite=True)
     return [path]

@@ -9,9 +9,10 @@ import imageio.v3 as imageio
 import numpy as np
 from natsort import natsorted, ns
 
-from ..arrays import Array
-from .lazy import Index, LazyArray
-from .stack import PICTURE_SUFFIXES, PIXEL, TIFF_SUFFIXES, Stack, Unreadable
+from ..base.arrays import Array, Index
+from ..data.lazy import LazyArray
+from ..data.stack import PIXEL, Stack
+from .formats import PICTURE_SUFFIXES, TIFF_SUFFIXES, Unreadable
 from .tiff_reader import read_tiff, spans_files
 
 
@@ -63,6 +64,7 @@ def read_folder(folder: Path) -> Stack:
         scale=(1.0, *first.scale),
         units=(PIXEL, *first.units),
         translate=(0.0, *first.translate),
+        files=tuple(path for path in paths if path.is_symlink()),  # the folder stands for the others
     )
 
 

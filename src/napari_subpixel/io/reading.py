@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array
-from .stack import PICTURE_SUFFIXES, TIFF_SUFFIXES, VIDEO_SUFFIXES, Stack, Unreadable, guess_axes
+from ..base.arrays import Array
+from ..data.stack import Stack, guess_axes
+from .formats import PICTURE_SUFFIXES, TIFF_SUFFIXES, VIDEO_SUFFIXES, Unreadable
 
 PathLike = str | os.PathLike[str]
 
@@ -31,7 +32,7 @@ def read_stack(path: PathLike) -> Stack:
         explained = isinstance(error, Unreadable | PermissionError)
         reason = cause if explained else f"it is damaged, cut short or not what its name says ({cause})"
         raise ValueError(f"Cannot read {path.name}: {reason}.") from error
-    return replace(stack, name=short_name(path), path=path)
+    return replace(stack, name=short_name(path), path=path, files=(path, *stack.files))
 
 
 def read_frame(path: PathLike) -> Array:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..calibration import Calibration
-from ..series.values import Series
-from ..settings import Settings
+from ..data.stack import Stack
+from ..model.calibration import Calibration
+from ..run.series import Series
+from ..run.settings import Settings
 from .placement import Found
-from .stack import Stack
 
 LONGEST_ARRAY = 4000
 """The most pixels that are spelled out: enough for a PSF. Per-frame values always are."""
@@ -49,12 +49,16 @@ def python_script(found: Found, source: str, *, arrays: Mapping[str, str] | None
 
 
 def describe(found: Found) -> str:
+    return description(_arguments(found, changed_only=False), found.notes)
+
+
+def description(arguments: dict[str, Any], notes: tuple[str, ...]) -> str:
     """Every setting, one to a line, and then the notes."""
     lines = [
         f"{name} = {literal(value) or '(given, but too large to record)'}"
-        for name, value in _arguments(found, changed_only=False).items()
+        for name, value in arguments.items()
     ]
-    return "\n".join([*lines, *found.notes])
+    return "\n".join([*lines, *notes])
 
 
 def run_arguments(settings: Settings, changed_only: bool = False) -> dict[str, Any]:

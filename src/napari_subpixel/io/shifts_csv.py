@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array
-from ..series.values import Series
+from ..base.arrays import Array
+from ..run.series import Series
 from .atomic import atomic
 from .placement import Found
 from .reading import PathLike

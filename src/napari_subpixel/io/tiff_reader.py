@@ -12,9 +12,10 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from ..arrays import Array
-from .lazy import SMALL_BYTES, Index, LazyArray
-from .stack import MICROMETRE, PIXEL, Stack, Unreadable, axis_name
+from ..base.arrays import Array, Index
+from ..data.lazy import SMALL_BYTES, LazyArray
+from ..data.stack import MICROMETRE, PIXEL, Stack, axis_name
+from .formats import Unreadable
 from .units import unit_symbol
 
 Steps = dict[str, tuple[float, str]]
@@ -40,6 +41,10 @@ def read_tiff(path: Path) -> Stack:
         data = _pixels(tiff, numbers, path)
         image = _ome_image(tiff, numbers[0])
         steps = _tag_steps(tiff, largest.keyframe) | _ome_steps(image)
+        pages = [
+            page for number in numbers if tiff.series[number].is_multifile for page in tiff.series[number]
+        ]
+        files = {Path(page.parent.filehandle.path) for page in pages if page is not None}
         recorded = {} if image is None else _annotations(tiff)
     axes = tuple(_name(letters, axis, data.shape[axis]) for axis in range(len(letters)))
     scale, units = zip(*(steps.get(letter, (1.0, PIXEL)) for letter in letters), strict=True)
@@ -53,6 +58,7 @@ def read_tiff(path: Path) -> Stack:
         path.name,
         tuple(origins.get(letter, 0.0) for letter in letters),
         tuple(names) if "C" in letters and all(names) else (),
+        files=tuple(files),
     )
 
 

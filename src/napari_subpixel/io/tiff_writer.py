@@ -11,12 +11,12 @@ import numpy as np
 import tifffile
 from numpy.typing import DTypeLike
 
-from ..arrays import Array
-from .atomic import atomic
-from .placement import Found, edge_stack, image_stack
+from ..base.arrays import Array
+from ..data.stack import MICROMETRE, PIXEL, Stack
+from .atomic import atomic, check_not_input
+from .placement import Found, edges_of, files_read, image_stack
 from .reading import PathLike
 from .script import describe
-from .stack import MICROMETRE, PIXEL, Stack
 from .units import LENGTHS, TIMES
 
 _WIDER = {"float16": "float32", "int64": "float64", "uint64": "float64"}  # for the types that OME lacks
@@ -34,6 +34,7 @@ def write_image(
 
     The pixels stay float32, unless `dtype` names an integer type: then they are rounded and clipped.
     """
+    check_not_input(path, files_read(source, found.settings))
     write_stack(
         path, image_stack(found, source), description=describe(found), dtype=dtype, overwrite=overwrite
     )
@@ -43,7 +44,9 @@ def write_edge_weights(
     path: PathLike, found: Found, source: Stack | None = None, *, overwrite: bool = False
 ) -> None:
     """Save the four maps a^k as named channels."""
-    write_stack(path, edge_stack(found, source), description=describe(found), overwrite=overwrite)
+    check_not_input(path, files_read(source, found.settings))
+    maps = edges_of(image_stack(found, source), found.edge_weights)
+    write_stack(path, maps, description=describe(found), overwrite=overwrite)
 
 
 def write_stack(
@@ -69,7 +72,8 @@ def write_stack(
     large = math.prod(shape) * stored.itemsize > 2**31
     with atomic(path, overwrite) as draft, tifffile.TiffWriter(draft, bigtiff=large, ome=True) as tiff:
         tiff.write(
-            (converted(plane, stored) for plane in _planes(stack.data, leading)),
+            # As bytes, since NumPy's own writing does not say why it failed.
+            (converted(plane, stored).tobytes() for plane in _planes(stack.data, leading)),
             shape=shape,
             dtype=stored,
             photometric="rgb" if stack.rgb else "minisblack",

@@ -1,6 +1,6 @@
 """Units, spelled so that both OME and napari understand them."""
 
-from .stack import MICROMETRE, PIXEL
+from ..data.stack import MICROMETRE, PIXEL
 
 # Our symbol, then its name in OME-Zarr and in napari, then what ImageJ and people write.
 LENGTHS = {

@@ -10,9 +10,10 @@ from typing import Any
 import av
 import numpy as np
 
-from ..arrays import Array
-from .lazy import Index, LazyArray
-from .stack import Stack, Unreadable
+from ..base.arrays import Array, Index
+from ..data.lazy import LazyArray
+from ..data.stack import Stack
+from .formats import Unreadable
 
 
 def read_video(path: Path) -> Stack:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import zarr
 
-from ..arrays import Array
-from .lazy import Index, LazyArray
-from .stack import PIXEL, Stack, Unreadable, axis_name
+from ..base.arrays import Array, Index
+from ..data.lazy import LazyArray
+from ..data.stack import PIXEL, Stack, axis_name
+from .formats import Unreadable
 from .units import unit_symbol
 
 

@@ -7,13 +7,12 @@ import dask.array
 import numpy as np
 import zarr
 
-from ..arrays import Array, Window, binned
-from .stack import Stack
+from ..base.arrays import Array, Window, binned
+from ..data.stack import Stack
+from ..run.job import BLOCK_STEP
 from .tiff_writer import converted
 from .units import LENGTHS, TIMES, UNITS
 
-COARSEST = 64
-"""The largest step between the finest level and another. Blocks begin at multiples of it."""
 OVERVIEW_SIDE = 2048
 
 _ORDER = {"time": 0, "z": 2, "y": 3, "x": 4}  # as OME-Zarr demands, with channels and the rest at 1
@@ -28,7 +27,7 @@ class Pyramid:
         self._axes = [_axis(stack.axes[axis], stack.units[axis]) for axis in self._order]
         *leading, rows, columns = (stack.data.shape[axis] for axis in self._order)
         self._levels: list[Any] = []
-        for level in range(COARSEST.bit_length()):
+        for level in range(BLOCK_STEP.bit_length()):
             sides = rows >> level, columns >> level
             if level and (2 * max(sides) <= OVERVIEW_SIDE or not min(sides)):
                 break
@@ -42,13 +41,10 @@ class Pyramid:
             self._levels.append(array)
 
     @property
-    def image(self) -> Any:
-        """The finest level, lazy and float32, with the stack's order of axes."""
-        return (
-            dask.array.from_zarr(self._levels[0])
-            .astype(np.float32)
-            .transpose(np.argsort(self._order).tolist())
-        )
+    def levels(self) -> list[Any]:
+        """Finest first: lazy and float32, with the stack's order of axes."""
+        order = np.argsort(self._order).tolist()
+        return [dask.array.from_zarr(level).astype(np.float32).transpose(order) for level in self._levels]
 
     def write(self, index: tuple[int, ...], window: Window, pixels: Array) -> None:
         """Store (rows, columns[, channels]) at `index` along the axes before the rows."""

@@ -1,22 +1,30 @@
-"""The default method: edge weights, outlier weights and the image, improved by turns."""
+"""The default method: edge weights, robust weights and the image, improved by turns."""
+
+from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Array
-from ..model.prior import Prior
+from ..base.arrays import Array
 from ..solve.tile import Tile
+from .tiled import TiledMethod, TileProblem
 
 
-def adaptive(tile: Tile, priors: tuple[Prior, ...]) -> Array:
-    """Solve a tile, and return the (4, rows, columns) edge weights of its last solution."""
-    tile.solve(priors, adaptive=False)
-    tile.solve(priors)
-    for _ in range(3):
-        tile.reweigh()
+class Adaptive(TiledMethod):
+    name: ClassVar[str] = "adaptive"
+
+    def solve_tile(self, tile: Tile, problem: TileProblem) -> Array:
+        priors = problem.priors
+        tile.solve(priors, adaptive=False)
         tile.solve(priors)
-        if not tile.doubted:
-            break
-    weights = tile.solve(priors)
-    tile.restore_flux()
-    # The channels' weights differ in their units, and a little in their sparsity.
+        for _ in range(3):
+            tile.reweight()
+            tile.solve(priors)
+            if not tile.has_outliers:
+                break
+        weights = tile.solve(priors)
+        tile.restore_flux()
+        return geometric_mean(weights)  # the channels' weights differ in their units
+
+
+def geometric_mean(weights: list[Array] | Array) -> Array:
     return weights[0] if len(weights) == 1 else np.prod(np.power(weights, 1 / len(weights)), axis=0)

@@ -1,63 +1,58 @@
 """The thorough method: from the default's image, a network and the frames take turns."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
 from ..calibrate.strength import usual_prior
-from ..model.prior import Prior
 from ..solve.components import components, mix
 from ..solve.guided import Guided
 from ..solve.network import STAGES, Network, Proposal
 from ..solve.tile import Tile
-from .adaptive import adaptive
+from .adaptive import Adaptive, geometric_mean
+from .tiled import TiledMethod, TileProblem
 
-TURNS = (0, 1, 2, 3)  # the network looks at each tile from these sides, and its answers are averaged
+TURNS = (0, 1, 2, 3)  # quarter turns of each tile, over which the network's answers are averaged
 LAST_ITERATIONS = 24
-# The last guide goes only part of the way from the default's image to the network's. That costs little
-# where the network is right, and saves much on unusual scenes or under a wrong PSF.
-TRUST, WARINESS = 0.9, 0.5
+# The last guide goes only part of the way from the default's image to the network's, and less far under
+# model error. That costs little where the network is right, and saves much on unusual scenes.
+STEP, STEP_LOST_TO_MODEL_ERROR = 0.9, 0.5
 TOLERATED = 2.0  # times the usual strength; a calibration that asks for more has met model error
+WIDENING = 1.35  # from a mean absolute error to the deviation that covers simulations; a Gaussian needs 1.25
 
 
-class Outcome(NamedTuple):
-    weights: Array
-    """(4, rows, columns) the precisions of the differences about the last guide's, on the tile's grid."""
-    errors: Array
-    """(channels, rows, columns) the mean absolute error that the network expects, in the tile's window."""
+class Thorough(TiledMethod):
+    name: ClassVar[str] = "thorough"
+    bytes_per_fine_pixel: ClassVar[int] = 800
+
+    def solve_tile(self, tile: Tile, problem: TileProblem) -> Array:
+        return _weights_and_errors(tile, problem)[0]
+
+    def tile_deviations(self, tile: Tile, problem: TileProblem) -> Array:
+        if problem.binning > 1:  # the network does not say how its errors are correlated
+            return super().tile_deviations(tile, problem)
+        return WIDENING * _weights_and_errors(tile, problem)[1]
 
 
-@dataclass(frozen=True)
-class Thorough:
-    strength: float
-    """The user's, which the priors already include."""
-
-    def __call__(self, tile: Tile, priors: tuple[Prior, ...]) -> Array:
-        """Solve a tile, and return the (4, rows, columns) edge weights of its last solution."""
-        return self.solve(tile, priors).weights
-
-    def solve(self, tile: Tile, priors: tuple[Prior, ...]) -> Outcome:
-        adaptive(tile, priors)
-        asked = [prior.strength / usual_prior(prior.slope, tile.grid.factor).strength for prior in priors]
-        doubt = max(self.strength, float(np.median(asked)) / TOLERATED)
-        floor = float(np.median([prior.floor for prior in priors]))
-        parts, weights, errors = components(tile), [], []
-        for number, image in enumerate(parts.images):
-            guided = Guided(parts.equations[number], image, parts.variances[number], floor, doubt)
-            guide, spreads, error = _proposal(guided, TURNS[:1] if number < parts.minor else TURNS)
-            trust = TRUST - WARINESS * guided.distrust
-            weights.append(guided.weights(spreads))
-            errors.append(guided.unit * error)
-            image[:] = guided.image(guided.solve(trust * guide, weights[-1], LAST_ITERATIONS))
-        tile.images[:] = mix(parts.mixing, parts.images)
-        # The geometric mean over the components, in the channels' units.
-        units = np.sum(parts.mixing**2, axis=1)[:, None, None, None]
-        return Outcome(
-            np.prod(np.power(weights / units, 1 / len(weights)), axis=0),
-            np.sqrt(mix(parts.mixing**2, np.square(errors))),
-        )
+def _weights_and_errors(tile: Tile, problem: TileProblem) -> tuple[Array, Array]:
+    """Solve a tile. Returns the precisions of the differences about the last guide's, (4, *grid.shape),
+    and the mean absolute error that the network expects, (channels, rows, columns) in the tile's window."""
+    Adaptive().solve_tile(tile, problem)
+    asked = [prior.strength / usual_prior(prior.slope, tile.grid.factor).strength for prior in problem.priors]
+    inflation = max(problem.strength, float(np.median(asked)) / TOLERATED)
+    floor = float(np.median([prior.floor for prior in problem.priors]))
+    parts, weights, errors = components(tile), [], []
+    for number, image in enumerate(parts.images):
+        guided = Guided(parts.equations[number], image, parts.variances[number], floor, inflation)
+        guide, spreads, error = _proposal(guided, TURNS[:1] if number < parts.minor else TURNS)
+        step = STEP - STEP_LOST_TO_MODEL_ERROR * guided.model_error
+        weights.append(guided.weights(spreads))
+        errors.append(guided.unit * error)
+        image[:] = guided.image(guided.solve(step * guide, weights[-1], LAST_ITERATIONS))
+    tile.images[:] = mix(parts.mixing, parts.images)
+    units = np.sum(parts.mixing**2, axis=1)[:, None, None, None]
+    return geometric_mean(weights / units), np.sqrt(mix(parts.mixing**2, np.square(errors)))
 
 
 def _proposal(guided: Guided, sides: tuple[int, ...]) -> Proposal:

@@ -1,103 +1,164 @@
-"""The image, solved tile by tile."""
+"""Methods that solve the image tile by tile, on threads or on a cluster."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, TypeVar, get_args
 
 import numpy as np
 
-from ..arrays import Array, Window, binned
-from ..calibration import Calibration
-from ..frames import Frames
+from ..base.arrays import Array, Window, binned
+from ..base.steps import Step, Steps
+from ..base.workers import Workers
+from ..data.frames import Frames
+from ..model.calibration import Calibration
+from ..model.camera import Camera
+from ..model.motion import MotionKind
 from ..model.prior import Prior
-from ..model.sampling import Cutouts
-from ..model.sensor import encoded
-from ..settings import Settings
+from ..model.sampling import Cutouts, joint_outline
 from ..solve.edge_prior import as_published
-from ..solve.tile import Tile, samples_of
-from ..solve.tiling import tile_side, tiles
-from ..workers import Workers, cluster
-from .adaptive import adaptive
-from .thorough import Thorough
+from ..solve.posterior import posterior_deviations
+from ..solve.tile import Tile
+from ..solve.tiling import tile_side, tiles, working_factor
+from .protocol import Problem, Solution
 
-Recipe = Callable[[Tile, tuple[Prior, ...]], Array]
-# Each makes its recipe from the user's strength.
-RECIPES: dict[str, Callable[[float], Recipe]] = {"adaptive": lambda _: adaptive, "thorough": Thorough}
+Outcome = TypeVar("Outcome")
 
-
-def working_factor(factor: int) -> int:
-    """A spline on the input's grid cannot follow aliased detail, so factor 1 is solved at 2 and binned."""
-    return max(factor, 2)
-
-
-@dataclass(frozen=True, eq=False)
-class TileSolver:
-    """All that a tile needs beside its pixels. Small, and can be sent to another machine."""
-
-    calibration: Calibration
-    recipe: Recipe
-    factor: int
-    halo: int
-    gamma: float
-    nonnegative: bool
-
-    def __call__(self, job: tuple[Window, Cutouts]) -> tuple[Array, ...]:
-        """A window's image, (rows, columns, channels), its edge weights, and the tile's `changes`."""
-        core, tile, factor = job[0], self.tile(job), working_factor(self.factor)
-        weights = as_published(self.recipe(tile, self.calibration.priors))
-        image, weights = (
-            binned(tile.grid.crop(part, core), factor // self.factor) for part in (tile.light(), weights)
-        )
-        return encoded(image, self.gamma).transpose(1, 2, 0), weights, np.array(tile.changes)
-
-    def tile(self, job: tuple[Window, Cutouts]) -> Tile:
-        core, cutouts = job
-        factor = working_factor(self.factor)
-        return Tile(cutouts, self.calibration, core.grown(self.halo), factor, nonnegative=self.nonnegative)
-
-
-def solve_tiles(
-    frames: Frames,
-    calibration: Calibration,
-    settings: Settings,
-    window: Window,
-    workers: Workers,
-    kind: type[TileSolver] = TileSolver,
-) -> Iterator[tuple[Window, tuple[Array, ...]]]:
-    """Each tile of `window`, with its image and edge weights, or what another `kind` of solver finds."""
-    frames = frames.select(np.flatnonzero(calibration.used))
-    calibration = calibration.select(frames.indices)
-    priors = tuple(
-        replace(prior, strength=prior.strength * settings.strength, floor=prior.floor * settings.strength)
-        for prior in calibration.priors
-    )
-    halo = halo_for(calibration)
-    solver = kind(
-        replace(
-            calibration,
-            priors=priors,
-            sensors=tuple(replace(sensor, pattern=None, stuck=None) for sensor in calibration.sensors),
-        ),
-        RECIPES[str(settings.method)](settings.strength),
-        settings.factor,
-        halo,
-        settings.gamma,
-        settings.nonnegative,
-    )
-    cores = tiles(window, tile_side(len(frames) * frames.channels, working_factor(settings.factor), halo))
-
-    def job(core: Window) -> tuple[Window, Cutouts]:
-        return core, samples_of(frames, calibration, core.grown(halo))
-
-    if settings.scheduler is None:
-        solved = workers.map(lambda core: solver(job(core)), cores)
-        yield from zip(cores, solved, strict=True)
-    else:  # the cluster need not see the stack: each tile's pixels are read here and sent with it
-        with cluster(settings.scheduler) as remote:
-            solved = remote.map(solver, workers.map(job, cores))
-            yield from zip(cores, solved, strict=True)
+USUAL_HALO = 6  # input pixels, for the estimate of the memory, which is made before the blur is known
+BYTES_PER_SAMPLE = 40
 
 
 def halo_for(calibration: Calibration) -> int:
     """The input pixels beyond a tile that still bear on it."""
     return 3 + math.ceil(min(calibration.psf.reach, 32) + 2 * calibration.frame_blur.max())
+
+
+def frames_for(frames: Frames, calibration: Calibration, window: Window) -> Steps[Frames]:
+    """The calibration's frames, spooled wherever any of them bears on `window`."""
+    motion = calibration.motion.select(np.flatnonzero(calibration.used))
+    bounds = (
+        joint_outline(window.grown(halo_for(calibration)), motion)
+        .grown(1)
+        .clipped(Window(0, 0, *frames.shape))
+    )
+    return frames.only(calibration.frames).spooled(bounds if bounds.area else Window(0, 0, 1, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class TileProblem:
+    """All that solving one tile needs. It can be sent to another machine."""
+
+    camera: Camera
+    cutouts: Cutouts
+    core: Window
+    """The part of the tile that is kept."""
+    halo: int
+    priors: tuple[Prior, ...]
+    """With `strength` applied."""
+    strength: float
+    nonnegative: bool
+    binning: int
+    """Fine pixels of the tile per pixel of the result."""
+
+    def tile(self) -> Tile:
+        return Tile(self.camera, self.cutouts, self.core.grown(self.halo), nonnegative=self.nonnegative)
+
+    def kept(self, tile: Tile, planes: Array) -> Array:
+        """From (..., *tile.grid.shape) to the result's pixels of the core."""
+        return binned(tile.grid.crop(planes, self.core), self.binning)
+
+
+class TiledMethod(ABC):
+    """A `Method`, of which subclasses supply only the solving of one tile."""
+
+    objective: ClassVar[str] = "change of the image"
+    motions: ClassVar[tuple[MotionKind, ...]] = get_args(MotionKind)
+    shows_field: ClassVar[bool] = False
+    unsupported: ClassVar[tuple[str, ...]] = ()
+    separable: ClassVar[bool] = True
+    bytes_per_fine_pixel: ClassVar[int] = 400
+
+    @abstractmethod
+    def solve_tile(self, tile: Tile, problem: TileProblem) -> Array:
+        """Leave the image in the tile, and return the (4, *grid.shape) edge weights of its last solve."""
+
+    def tile_deviations(self, tile: Tile, problem: TileProblem) -> Array:
+        """Solve the tile, and return (channels, rows, columns) the deviations over its window, binned."""
+        self.solve_tile(tile, problem)
+        return posterior_deviations(tile, problem.priors, problem.binning)
+
+    def memory(self, frames: int, channels: int, window: Window, factor: int, threads: int) -> int:
+        factor = working_factor(factor)
+        cores = tiles(window, tile_side(frames * channels, factor, USUAL_HALO))
+        per_pixel = frames * BYTES_PER_SAMPLE + factor**2 * self.bytes_per_fine_pixel
+        return min(threads, len(cores)) * cores[-1].grown(USUAL_HALO).area * channels * per_pixel
+
+    def solve(self, problem: Problem, workers: Workers) -> Steps[Solution]:
+        shape = problem.window.scaled(problem.factor).shape
+        light = np.full((problem.frames.channels, *shape), np.nan, np.float32)
+        edge_weights, changes, done = np.empty((4, *shape), np.float32), [], 0
+        for core, place, (part, weights, change) in _each_tile(problem, workers, self._solved):
+            light[:, *place], edge_weights[:, *place] = part, weights
+            changes.append((core.area, change))
+            done += core.area
+            yield Step("Solving", done / problem.window.area, lambda: light)
+        return Solution(light, edge_weights, pooled_objective(changes))
+
+    def deviations(self, problem: Problem, light: Array, workers: Workers) -> Array:
+        deviations = np.empty(light.shape, np.float32)
+        for _, place, part in _each_tile(problem, workers, self._deviations):
+            deviations[:, *place] = part
+        return deviations
+
+    def _solved(self, problem: TileProblem) -> tuple[Array, Array, Array]:
+        tile = problem.tile()
+        weights = as_published(self.solve_tile(tile, problem))
+        return problem.kept(tile, tile.light()), problem.kept(tile, weights), np.sqrt(tile.changes)
+
+    def _deviations(self, problem: TileProblem) -> Array:
+        tile = problem.tile()
+        factor = tile.grid.factor // problem.binning
+        inside = problem.core.scaled(factor).within(tile.grid.window.scaled(factor))
+        return self.tile_deviations(tile, problem)[:, *inside]
+
+
+def pooled_objective(parts: list[tuple[int, Array]]) -> Array:
+    """The root mean square over parts of a picture, each (area, changes). One that has stopped adds 0."""
+    if len(parts) == 1:
+        return parts[0][1]
+    squares = np.zeros(max(len(changes) for _, changes in parts))
+    for area, changes in parts:
+        squares[: len(changes)] += area * changes**2
+    return np.sqrt(squares / sum(area for area, _ in parts))
+
+
+def _each_tile(
+    problem: Problem, workers: Workers, work: Callable[[TileProblem], Outcome]
+) -> Iterator[tuple[Window, tuple[slice, slice], Outcome]]:
+    """Each tile's core, its place among the window's fine pixels, and what `work` makes of it."""
+    calibration, strength = problem.calibration.select(problem.calibration.used_frames), problem.strength
+    frames, camera = (
+        problem.frames.only(calibration.frames),
+        Camera(calibration, working_factor(problem.factor)),
+    )
+    halo = halo_for(calibration)
+    tile_problem = partial(
+        TileProblem,
+        camera.after_correction(),
+        halo=halo,
+        priors=tuple(
+            replace(prior, strength=prior.strength * strength, floor=prior.floor * strength)
+            for prior in calibration.priors
+        ),
+        strength=strength,
+        nonnegative=problem.nonnegative,
+        binning=camera.factor // problem.factor,
+    )
+    cores = tiles(problem.window, tile_side(len(frames) * frames.channels, camera.factor, halo))
+    outcomes = workers.distribute(
+        lambda core: tile_problem(camera.cut_out(frames, core.grown(halo)), core), work, cores
+    )
+    for core, outcome in zip(cores, outcomes, strict=True):
+        yield core, core.scaled(problem.factor).within(problem.window.scaled(problem.factor)), outcome

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiled import kernel
+from ..base.arrays import Array
+from ..base.compiled import kernel
 from .psf import PSF, fine_transfer
 from .spline import spline_transfer
 

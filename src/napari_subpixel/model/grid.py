@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, Window
+from ..base.arrays import Array, Window
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,10 @@ class Grid:
     def crop(self, image: Array, window: Window | None = None) -> Array:
         """The fine pixels of `window`, by default the grid's own, from an array that fits the grid."""
         return image[..., *(window or self.window).scaled(self.factor).within(self.extent)]
+
+    def enlarge(self, cells: Array) -> Array:
+        """From one value per input pixel of the window to one per fine pixel, along the last two axes."""
+        return cells.repeat(self.factor, axis=-2).repeat(self.factor, axis=-1)
 
     def embed(self, image: Array) -> Array:
         """The reverse of `crop`: the picture's border is repeated into the margin."""

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import scipy
 
-from ..arrays import Array
-from ..compiled import kernel
+from ..base.arrays import Array
+from ..base.compiled import kernel
 from .spline import HALF, value_at
 
 MotionKind = Literal["translation", "affine", "projective", "dense"]
@@ -48,7 +48,8 @@ class Motion:
     def to_frames(self, points: Array) -> Array:
         """Where reference points, (2, n) or (frames, 2, n), lie in each frame: (frames, 2, n)."""
         places = np.broadcast_to(points, (len(self.matrices), *np.shape(points)[-2:]))
-        for _ in range(0 if self.field is None else 6):  # converges, since a field's slope is well below 1
+        # Fixed-point iteration, which converges since a field's gradient is well below 1.
+        for _ in range(0 if self.field is None else 6):
             places = points - self.displacement(places)
         inverses = np.full_like(self.matrices, np.nan)
         inverses[self.known] = np.linalg.inv(self.matrices[self.known])
@@ -68,7 +69,7 @@ class Motion:
             np.ascontiguousarray(self.field, np.float32), np.ascontiguousarray(nodes, np.float32)
         )
 
-    def select(self, positions: Array) -> "Motion":
+    def select(self, positions: Array | slice) -> "Motion":
         field = None if self.field is None else self.field[positions]
         return replace(self, matrices=self.matrices[positions], field=field)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
 
 WIDEST_SIGMA = 16.0
 UNSHARP_MASK = np.array([0.02, 0.23, 0.5, 0.23, 0.02])  # cameras compare a pixel with its nearest neighbours

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Window
-from ..compiled import kernel
-from ..frames import Frames
+from ..base.arrays import Array, Window
+from ..base.compiled import kernel
 from .grid import Grid
 from .motion import Motion
 from .spline import value_at
@@ -14,22 +13,38 @@ from .spline import value_at
 
 @dataclass(frozen=True, eq=False)
 class Cutouts:
-    """The part of each frame that shows a window of the reference. All parts have one size."""
+    """A rectangle of each of some frames. All have one size."""
 
     pixels: Array
-    """(channels, frames, rows, columns) float32, NaN where missing."""
+    """(channels, frames, rows, columns) float32 light less each sensor's `level`, NaN where missing."""
     corners: Array
-    """(frames, 2) where each part starts in its frame."""
+    """(frames, 2) where each starts in its frame."""
+    positions: Array | slice
+    """The frames' rows in the calibration."""
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
-    """Where the pixels of some cutouts fall on a grid."""
+class Sampling:
+    """Where the pixels of some cutouts fall on a grid. A *cell* is an input pixel of the grid's window."""
 
+    grid: Grid
     places: Array
-    """(frames, 2, rows * columns) in the grid's array coordinates. Always safe to read."""
+    """(frames, 2, samples) in the grid's array coordinates. Always safe to read."""
     cells: Array
-    """(frames, rows * columns) flat index of the window's input pixel that each falls in, or -1."""
+    """(frames, samples) the flat index of the cell that each falls in, or -1."""
+    groups: Array
+    """(frames,) each frame's group of blur."""
+    width: int
+    """The samples in one row of a cutout."""
+
+    @classmethod
+    def of(cls, cutouts: Cutouts, motion: Motion, groups: Array, grid: Grid) -> "Sampling":
+        rows, columns = cutouts.pixels.shape[2:]
+        places = _project_pixels(np.ascontiguousarray(motion.matrices, float), cutouts.corners, rows, columns)
+        if motion.field is not None:
+            places += motion.displacement(places)
+        cells = _onto_grid(places, np.array(grid.window, np.float32), grid.factor, grid.margin)
+        return cls(grid, places, cells, groups, columns)
 
 
 def outline(window: Window, motion: Motion) -> tuple[Array, Array]:
@@ -40,24 +55,10 @@ def outline(window: Window, motion: Motion) -> tuple[Array, Array]:
     return np.ceil(points.min(axis=2)).astype(np.intp), np.ceil(points.max(axis=2)).astype(np.intp)
 
 
-def cut_out(frames: Frames, motion: Motion, window: Window) -> Cutouts:
-    """Read what each frame holds of a window of the reference. Every frame's motion must be known."""
-    first, last = (np.clip(edge, frames.bounds[:2], frames.bounds[2:]) for edge in outline(window, motion))
-    rows, columns = size = np.maximum((last - first).max(axis=0), 1)
-    corners = np.minimum(first, frames.bounds[2:] - size)
-    pixels = np.empty((frames.channels, len(frames), rows, columns), np.float32)
-    for position, (top, left) in enumerate(corners.tolist()):
-        frames.read_into(pixels[:, position], position, Window(top, left, top + rows, left + columns))
-    return Cutouts(pixels, corners)
-
-
-def place(cutouts: Cutouts, motion: Motion, grid: Grid) -> Placement:
-    rows, columns = cutouts.pixels.shape[2:]
-    places = _project_pixels(np.ascontiguousarray(motion.matrices, float), cutouts.corners, rows, columns)
-    if motion.field is not None:
-        places += motion.displacement(places)
-    cells = _onto_grid(places, np.array(grid.window, np.float32), grid.factor, grid.margin)
-    return Placement(places, cells)
+def joint_outline(window: Window, motion: Motion) -> Window:
+    """The box of the sensor in which any of the frames shows `window`. It may reach beyond the frames."""
+    first, last = outline(window, motion)
+    return Window(*first.min(axis=0).tolist(), *last.max(axis=0).tolist())
 
 
 @kernel

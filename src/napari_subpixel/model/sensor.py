@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
 
 DARKEST = 0.1  # the least variance, as a share of that at the mean level
 
@@ -38,6 +38,21 @@ class Sensor:
         """A sensor that only adds white noise."""
         return cls(np.ones(len(noise)), np.zeros(len(noise)), np.asarray(noise, dtype=float))
 
+    def to_light(self, values: Array, positions: Array | slice = slice(None)) -> Array:
+        """Turn float32 values, (frames, ...), of the frames at `positions` into light less `level`, in place.
+
+        Without the mean level, sums of many samples keep their precision in float32.
+        """
+        gains, by_frame = self.gains[positions], (-1, *[1] * (values.ndim - 1))
+        values -= (self.offsets[positions] + gains * self.level).astype(np.float32).reshape(by_frame)
+        values *= (1 / gains).astype(np.float32).reshape(by_frame)
+        return values
+
+    @property
+    def light_variances(self) -> Array:
+        """(frames,) the noise's variance at `level`, in the reference frame's units."""
+        return (self.noise / self.gains) ** 2
+
     def select(self, positions: Array) -> "Sensor":
         return replace(
             self, gains=self.gains[positions], offsets=self.offsets[positions], noise=self.noise[positions]
@@ -56,14 +71,6 @@ class Sensor:
         )
 
 
-def decoded(values: Array, gamma: float) -> Array:
-    """Linear light from gamma-encoded values. 255 stays 255, and signs are kept."""
-    if gamma == 1:
-        return values
-    return np.copysign(
-        255 * np.abs(np.asarray(values, np.float32) / 255) ** np.float32(gamma), values, dtype=np.float32
-    )
-
-
-def encoded(light: Array, gamma: float) -> Array:
-    return decoded(light, 1 / gamma)
+def relative_variance(shot: float, light: Array) -> Array:
+    """The shot-noise law: the variance at `light` above a sensor's `level`, over the variance at it."""
+    return np.maximum(1 + shot * light, DARKEST)

@@ -6,8 +6,8 @@ in the normal equations.
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiled import inlined
+from ..base.arrays import Array
+from ..base.compiled import inlined
 
 HALF = np.float32(0.5)
 Taps = tuple[np.float32, np.float32, np.float32]
@@ -32,7 +32,7 @@ def taps(offset: np.float32) -> Taps:
 
 
 @inlined
-def slope_taps(offset: np.float32) -> Taps:
+def derivative_taps(offset: np.float32) -> Taps:
     return offset - HALF, -offset - offset, offset + HALF
 
 
@@ -66,10 +66,14 @@ def value_at(coefficients: Array, row: np.float32, column: np.float32) -> np.flo
 
 
 @inlined
-def value_and_slopes_at(coefficients: Array, row: np.float32, column: np.float32) -> Taps:
-    """As `value_at`, followed by the spline's slopes down and across."""
+def value_and_gradient_at(coefficients: Array, row: np.float32, column: np.float32) -> Taps:
+    """As `value_at`, followed by the spline's gradient down and across."""
     first_row, row_offset = split(row)
     first_column, column_offset = split(column)
     values = along_rows(coefficients, first_row, first_column, taps(column_offset))
-    changes = along_rows(coefficients, first_row, first_column, slope_taps(column_offset))
-    return dot(values, taps(row_offset)), dot(values, slope_taps(row_offset)), dot(changes, taps(row_offset))
+    changes = along_rows(coefficients, first_row, first_column, derivative_taps(column_offset))
+    return (
+        dot(values, taps(row_offset)),
+        dot(values, derivative_taps(row_offset)),
+        dot(changes, taps(row_offset)),
+    )

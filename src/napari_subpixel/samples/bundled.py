@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array
-from ..io.stack import MICROMETRE, PIXEL, Stack
+from ..base.arrays import Array
+from ..data.stack import MICROMETRE, PIXEL, Stack
 from . import scenes
 from .canvas import Canvas
 from .simulator import add_noise, simulate

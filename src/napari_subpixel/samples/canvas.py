@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
-from ..arrays import Array
+from ..base.arrays import Array
 
 
 @dataclass(frozen=True)

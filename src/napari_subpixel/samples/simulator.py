@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from ..arrays import Array
+from ..base.arrays import Array
 from .canvas import Canvas, Scene
 from .scenes import leaves
 

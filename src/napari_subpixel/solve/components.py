@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from .equations import Equations
+from ..base.arrays import Array
+from ..model.normal_equations import NormalEquations
 from .guided import gradient
 from .tile import Tile
 
@@ -22,7 +22,7 @@ class Components:
     mixing: Array
     """(channels, components) turns the components' images into the channels'."""
     images: Array
-    equations: list[Equations]
+    equations: list[NormalEquations]
     variances: list[Array]
     """For each component, the frames' own."""
     minor: int = 0
@@ -32,14 +32,14 @@ class Components:
 def components(tile: Tile) -> Components:
     """Of a tile that has been solved once. Channels that have little in common are left as they are."""
     channels, count = tile.channels, len(tile.channels)
-    apart = Components(
+    unmixed = Components(
         np.eye(count, dtype=np.float32),
         tile.images.copy(),
         [channel.equations for channel in channels],
         [channel.variances for channel in channels],
     )
     if count == 1:
-        return apart
+        return unmixed
     units = np.sqrt([np.median(channel.variances) for channel in channels])[:, None, None]
     images, weights = tile.images / units, np.stack([channel.weights for channel in channels]) * units**2
     common = weights.max(axis=0)
@@ -48,7 +48,7 @@ def components(tile: Tile) -> Components:
     correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
     alike = np.abs(correlations[np.triu_indices(count, 1)]).mean() > ALIKE
     if not (alike and weights.sum(axis=(1, 2)).min() > LEAST_SHARE * common.sum()):
-        return apart
+        return unmixed
 
     rotation = np.linalg.eigh(products).eigenvectors.astype(np.float32)
     rotation *= np.where(rotation.sum(axis=0) < 0, np.float32(-1), np.float32(1))  # bright stays bright
@@ -58,9 +58,9 @@ def components(tile: Tile) -> Components:
     values = predicted + np.where(
         weights > 0, weights / np.where(common > 0, common, 1) * (values - predicted), 0
     )
-    equations = [Equations(tile.grid, tile.filters) for _ in channels]
+    equations = [tile.camera.normal_equations(tile.sampling) for _ in channels]
     for one, mixed in zip(equations, mix(rotation.T, values), strict=True):
-        one.add(mixed, common, tile.placement.places, tile.groups)
+        one.add(mixed, common)
     variances = np.min([channel.variances for channel in channels] / units[..., 0] ** 2, axis=0)
     return Components(
         units[..., 0] * rotation, mix(rotation.T, images), equations, [variances] * count, count - 1

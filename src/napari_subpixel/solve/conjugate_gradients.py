@@ -4,28 +4,28 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array
+from ..base.arrays import Array
 
 Operator = Callable[[Array], Array]
 
 
 def conjugate_gradients(
     apply: Operator,
-    right_side: Array,
+    right_hand_side: Array,
     start: Array,
     precondition: Operator,
     *,
     iterations: int,
     tolerance: float,
 ) -> Array:
-    """A new array `x`, of any shape, with `apply(x)` close to `right_side`.
+    """A new array `x`, of any shape, with `apply(x)` close to `right_hand_side`.
 
     `precondition` approximates the inverse of `apply`. The search ends after `iterations` steps, or once
     the preconditioned residual's norm is `tolerance` times that of `start`. Each step lowers the
     system's quadratic energy, so stopping early never does worse than `start`.
     """
     solution = start.copy()
-    residual = right_side - apply(solution)
+    residual = right_hand_side - apply(solution)
     direction = precondition(residual).copy()
     size = _dot(residual, direction)
     enough = tolerance**2 * size

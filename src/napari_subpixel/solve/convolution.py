@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiled import inlined, kernel
+from ..base.arrays import Array
+from ..base.compiled import inlined, kernel
 
 STRIP = 1024  # values finished at a time, so that the sums stay in the fastest cache
 

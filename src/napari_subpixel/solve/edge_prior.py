@@ -1,6 +1,6 @@
 """The four directional edge weights a^k, and the penalty that they put on an image.
 
-The penalty is the sum of `a^k (e^2 + BEND c^2) / 2` over pixels and directions, for the first difference
+The penalty is the sum of `a^k (e^2 + c^2 / 4) / 2` over pixels and directions, for the first difference
 `e` and the second difference `c`. Each a^k falls as a power of the local mean of its own `e^2`.
 """
 
@@ -8,17 +8,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiled import kernel
+from ..base.arrays import Array
+from ..base.compiled import kernel
 from ..model.blur import blur, gaussian_filters
 from ..model.grid import Grid
 from ..model.prior import DIRECTIONS, Prior
-from .stencil import Stencil, flat_offsets
+from ..model.stencil import Stencil, flat_offsets
 
 LOCALITY = 0.65  # sigma of the local mean, in fine pixels
 FLATTEST = 0.002  # roughness, as a share of the scene's mean, below which the weights stop growing
 TYPICAL_ROUGHNESS = 0.3
-BEND = np.float32(0.25)  # second differences keep ramps from turning into stairs
+SECOND_DIFFERENCE_SHARE = np.float32(0.25)  # second differences keep ramps from turning into stairs
 DIAGONAL = np.float32(0.7)  # diagonal neighbours lie further apart
 
 # Each direction, turned to point forwards in the flattened grid.
@@ -93,7 +93,7 @@ def _penalty(weights: Array, offsets: Array) -> Array:
         step, own = np.uint64(offsets[direction]), weights[direction]
         near, far = planes[1 + direction], planes[5 + direction]
         for i in range(size - step):
-            far[i] = BEND * (own[i] if own[i] < own[i + step] else own[i + step])
+            far[i] = SECOND_DIFFERENCE_SHARE * (own[i] if own[i] < own[i + step] else own[i + step])
         for i in range(step, size):
             near[i] = -own[i] - np.float32(2) * (far[i] + far[i - step])
         for i in range(step + step, size):

@@ -6,16 +6,17 @@ It says nothing about the brightness of an area, and whatever the frames measure
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiled import kernel
+from ..base.arrays import Array
+from ..base.compiled import kernel
 from ..model.blur import smoothed
 from ..model.grid import Grid
+from ..model.normal_equations import NormalEquations
+from ..model.stencil import Stencil, apply_stencil, flat_offsets
 from .edge_prior import FORWARDS, cut_at_borders
-from .equations import Equations
-from .stencil import Stencil, apply_stencil, flat_offsets
+from .image_solver import solve_image
 
 ITERATIONS = 10  # always as many: the network has learned to work with what they leave
-THINNEST = 0.1  # share of the full weight of samples that is assumed even in a hole
+LEAST_DENSITY = 0.1  # share of the full weight of samples that is assumed even in a hole
 CONTRAST = 0.03  # share of the local squared gradient that is taken to be error
 USUAL_SPREAD = 3.0
 LARGEST_FLOOR = 0.003  # that the network has met
@@ -25,20 +26,20 @@ PROBES = np.array([0.1, 0.22])  # cycles per fine pixel at which the blur is des
 class Guided:
     """Corrections to `start`, an image on the equations' grid. All other arrays cover the grid's window.
 
-    `variances` are the frames' own, and `doubt` says how many times larger to take them. `floor`
+    `variances` are the frames' own, and `inflation` says how many times larger to take them. `floor`
     is the prior's, which grows with the model's error.
     """
 
     def __init__(
-        self, equations: Equations, start: Array, variances: Array, floor: float, doubt: float = 1.0
+        self, equations: NormalEquations, start: Array, variances: Array, floor: float, inflation: float = 1.0
     ) -> None:
         self.equations, self.grid, self.start = equations, equations.grid, start
         full = np.sum(1 / variances, dtype=float) / self.grid.factor**2
         # Working in this unit keeps squares within float32, whatever the units of the stack.
-        self.unit = np.float32(np.sqrt(doubt / full))
+        self.unit = np.float32(np.sqrt(inflation / full))
         self._full = np.float32(full)
         self.picture = self.grid.crop(start) / self.unit
-        noise = 1 / (equations.density / self._full + np.float32(THINNEST))
+        noise = 1 / (equations.density / self._full + np.float32(LEAST_DENSITY))
         roughness = np.zeros_like(noise)
         self.grid.crop(roughness)[:] = np.sum(gradient(self.picture) ** 2, axis=0)
         self._scale = np.sqrt(noise + np.float32(CONTRAST) * smoothed(roughness, 2.5))
@@ -46,12 +47,12 @@ class Guided:
         """Roughly how wrong the picture may be: the noise of a fine pixel's samples, and more at edges."""
         camera = np.array([1, *_response(equations.filters), min(len(variances) / self.grid.factor**2, 1)])
         camera = camera.astype(np.float32)[:, None, None]
-        quietness = np.sqrt(self.grid.crop(noise)) / self.scale
-        self.distrust = min(floor / LARGEST_FLOOR, 1) ** 0.4
+        noise_share = np.sqrt(self.grid.crop(noise)) / self.scale
+        self.model_error = min(floor / LARGEST_FLOOR, 1) ** 0.4
         """0 where the model of the camera is exact, and 1 for compressed video."""
-        ones, distrust = np.ones_like(quietness), np.float32(2 * self.distrust)
+        ones, model_error = np.ones_like(noise_share), np.float32(2 * self.model_error)
         self.conditions = np.concatenate(
-            [camera * quietness, camera * ones, distrust * quietness[None], distrust * ones[None]]
+            [camera * noise_share, camera * ones, model_error * noise_share[None], model_error * ones[None]]
         )
         """(10, rows, columns) the blur, the samples per pixel, the floor, and the noise's part in `scale`."""
 
@@ -74,8 +75,15 @@ class Guided:
     def solve(self, guide: Array, weights: Array, iterations: int = ITERATIONS) -> Array:
         """The correction that fits both the frames and the correction `guide`."""
         image, penalty = self.image(guide), difference_penalty(weights, self.grid)
-        right_side = self.equations.right_side + applied(penalty, image)
-        self.equations.solve(image, penalty, right_side=right_side, fewest=iterations, most=iterations)
+        right_hand_side = self.equations.right_hand_side + applied(penalty, image)
+        solve_image(
+            self.equations,
+            image,
+            penalty,
+            right_hand_side=right_hand_side,
+            fewest=iterations,
+            most=iterations,
+        )
         return self.grid.crop(image - self.start) / self.unit
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, binned
+from ..base.arrays import Array, binned
 from .convolution import convolved
 from .edge_prior import FORWARDS
 from .guided import USUAL_SPREAD, Guided, gradient

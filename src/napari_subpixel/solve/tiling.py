@@ -5,12 +5,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Window
+from ..base.arrays import Window
 
 FINE_SIDE = 272  # fine pixels across a tile whose equations stay in cache
 MOST_SAMPLES = 2_000_000  # in one tile, over all frames and channels
 SMALLEST_SIDE = 24
 SHARED_SIDE = 64  # a window up to this size is not worth sharing between threads
+
+
+def working_factor(factor: int) -> int:
+    """A spline on the input's grid cannot follow aliased detail, so factor 1 is solved at 2 and binned."""
+    return max(factor, 2)
 
 
 def tile_side(samples_per_pixel: int, factor: int, halo: int) -> int:

@@ -1,0 +1,1 @@
+"""What every layer uses: windows, compiled kernels, progress steps and workers."""

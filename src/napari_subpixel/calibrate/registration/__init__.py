@@ -1,0 +1,1 @@
+"""The motion: coarse on thumbnails, then refined against the image."""

@@ -1,0 +1,100 @@
+"""One Gauss-Newton step of the motion from sums over blocks, under the simplest model that fits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...base.arrays import Array, Window
+from ...model.motion import Motion, MotionKind, project
+from ..residuals import Findings, all_blocks, sample_counts
+
+PARAMETERS: dict[MotionKind, int] = {"translation": 2, "affine": 6, "projective": 8}
+WORTHWHILE = 0.03  # misfit per sample, in noise variances, that justifies a richer model
+DAMPING = 1e-2  # per square pixel: where a block shows nothing, its motion stays as it is
+
+
+def block_centres(core: Window, block: int) -> Array:
+    """(2, block rows, block columns), in the reference frame."""
+    edges = [np.append(np.arange(start, stop, block), stop) for start, stop in (core[::2], core[1::2])]
+    return np.array(np.meshgrid(*((edge[:-1] + edge[1:] - 1) / 2 for edge in edges), indexing="ij"))
+
+
+def tensors(blocks: Array) -> tuple[Array, Array]:
+    """Each block's 2 x 2 curvature of the misfit, and its pull towards a better place."""
+    return blocks[..., [0, 1, 1, 2]].reshape(*blocks.shape[:-1], 2, 2), blocks[..., 3:5]
+
+
+def fit_matrices(
+    motion: Motion, findings: Sequence[Findings], block: int, bounds: Window, kinds: Sequence[MotionKind]
+) -> tuple[Motion, bool]:
+    """The simplest of `kinds` that fits, and whether a field on top of it would fit clearly better."""
+    centres = np.concatenate([block_centres(found.core, block).reshape(2, -1) for found in findings], axis=1)
+    curvatures, pulls = tensors(all_blocks(findings))
+    curvatures += DAMPING * np.eye(2)
+    samples = sample_counts(findings).sum()
+
+    # In coordinates that run from about -1 to 1, q - p = t + A p - q (v p) is linear in t, A and v.
+    scale = max(bounds.shape) / 2
+    unit = np.diag([scale, scale, 1])
+    unit[:2, 2] = bounds.corner + np.array(bounds.shape) / 2
+    points = motion.to_frames(centres)
+    p, q = (project(np.linalg.inv(unit), place).swapaxes(-1, -2) for place in (points, centres))
+    design = np.zeros((*p.shape, 8))
+    design[..., :2] = np.eye(2)
+    design[..., 0, 2:4] = design[..., 1, 4:6] = p
+    design[..., 6:] = -q[:, :, None] * p[..., None, :]
+    targets = pulls + _times(curvatures, (q - p) * scale)
+    weighted = curvatures[..., 0, None] * design[..., :1, :] + curvatures[..., 1, None] * design[..., 1:, :]
+    design = design.reshape(len(p), -1, 8)
+    normal = design.swapaxes(1, 2) @ weighted.reshape(design.shape) + np.diag([0, 0] + [DAMPING] * 6)
+    right = design.swapaxes(1, 2) @ targets.reshape(len(p), -1, 1)
+
+    fits = {}
+    for kind in kinds:
+        count = PARAMETERS[kind]
+        fit = np.zeros_like(right)
+        fit[:, :count] = np.linalg.solve(normal[:, :count, :count], right[:, :count])
+        # Each parameter gains about 1 from noise alone, and more since errors are correlated.
+        fits[kind] = np.sum(fit * right) - 4 * count * len(p), fit
+    best = max(gain for gain, _ in fits.values())
+    kind = next(kind for kind, (gain, _) in fits.items() if gain >= best - WORTHWHILE * samples)
+    fit = fits[kind][1]
+
+    left = targets - _times(curvatures, (design @ fit).reshape(p.shape))
+    matrices = np.tile(np.eye(3), (len(p), 1, 1))
+    matrices[:, :2, 2] = fit[:, :2, 0] / scale
+    matrices[:, :2, :2] += fit[:, 2:6].reshape(-1, 2, 2) / scale
+    matrices[:, 2, :2] = fit[:, 6:, 0] / scale
+    matrices = unit @ matrices @ np.linalg.inv(unit)
+    return replace(motion, kind=kind, matrices=matrices), _warps(findings, curvatures, left, samples)
+
+
+def _warps(findings: Sequence[Findings], curvatures: Array, pulls: Array, samples: float) -> bool:
+    """Whether neighbouring blocks pull the same way, as they do under a warp but not under noise."""
+    starts = np.cumsum([0] + [found.blocks[0, ..., 0].size for found in findings])
+    numbers = [
+        start + np.arange(found.blocks[0, ..., 0].size).reshape(found.blocks.shape[1:3])
+        for start, found in zip(starts, findings, strict=False)
+    ]
+    first = np.concatenate([part.ravel() for grid in numbers for part in (grid[1:], grid[:, 1:])])
+    second = np.concatenate([part.ravel() for grid in numbers for part in (grid[:-1], grid[:, :-1])])
+    # Pulls in standard deviations, bounded so that one moving object does not count for much.
+    scores = np.clip(pulls / np.sqrt(curvatures.diagonal(axis1=2, axis2=3)), -6, 6)
+    agreement = scores[:, first] * scores[:, second]
+    significant = agreement.sum() > 5 * np.sqrt(np.sum(agreement**2))
+    return bool(significant and agreement.mean() * scores.size > 3 * WORTHWHILE * samples)
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    """Many 2 x 2 products; faster than `@` at this size."""
+    return matrices[..., 0] * vectors[..., :1] + matrices[..., 1] * vectors[..., 1:]
+
+
+def movement(before: Motion, after: Motion, findings: Sequence[Findings], block: int) -> float:
+    """How much a step changed the prediction: the mean square per sample, in noise variances."""
+    centres = np.concatenate([block_centres(found.core, block).reshape(2, -1) for found in findings], axis=1)
+    blocks = all_blocks(findings)
+    down, across = (after.to_reference(before.to_frames(centres)) - centres).swapaxes(0, 1)
+    change = blocks[..., 0] * down**2 + 2 * blocks[..., 1] * down * across + blocks[..., 2] * across**2
+    return float(change.sum() / sample_counts(findings).sum())

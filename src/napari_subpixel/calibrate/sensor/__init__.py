@@ -1,0 +1,1 @@
+"""The sensor: noise, gains, offsets, the fixed pattern and stuck pixels."""

@@ -1,0 +1,76 @@
+"""Each frame's gain, offset, noise and extra blur, from the residuals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...base.arrays import Array
+from ...model.blur import blur_groups
+from ...model.sensor import Sensor
+from ..residuals import LIGHT, ONE, RESIDUAL, Findings, sample_counts
+from .noise import Noise
+
+MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
+ALIASED_GAIN = 0.005  # by which a frame's contrast seems to change with its sub-pixel position
+SAME_BLUR = 0.02  # difference in that variance that does not matter
+
+
+def fit_frames(
+    sensor: Sensor, frame_blur: Array, findings: Sequence[Findings], found: Noise, floor: float
+) -> tuple[Sensor, Array]:
+    """Regress each frame's residuals on the image and its second differences. `floor` is the least noise."""
+    products = np.sum([patch.products for patch in findings], axis=0)
+    counts = sample_counts(findings)
+    variances = sensor.light_variances
+    # Wide priors on the gain and the blur keep the fit finite where there is no texture.
+    priors = np.outer(variances, [0, 4, 4, 4]) + np.array([1e-6, 0, 0, 0])
+    inverses = np.linalg.inv(products[:, :RESIDUAL, :RESIDUAL] + priors[:, None] * np.eye(4))
+    fits = (inverses @ products[:, :RESIDUAL, RESIDUAL, None])[..., 0]
+    # What the fit explains will be gone in the next round.
+    explained = np.sum(fits * products[:, :RESIDUAL, RESIDUAL], axis=1) / (
+        products[:, RESIDUAL, RESIDUAL] + 1e-300
+    )
+    fitted = found.variances * np.clip(1 - explained, 0.02, 1) / (1 - _leverage(findings, counts, variances))
+    variances = np.where(fitted > 0, fitted, variances)
+    errors = variances[:, None] * inverses.diagonal(axis1=1, axis2=2)
+
+    gains = _shrunk(
+        sensor.gains * np.maximum(1 + fits[:, LIGHT], 0.05),
+        (errors[:, LIGHT] + ALIASED_GAIN**2) * sensor.gains**2,
+        3,
+    )
+    levels = sensor.offsets + sensor.gains * (sensor.level + fits[:, ONE])
+    levels = _shrunk(levels, errors[:, ONE] * sensor.gains**2, 1.3)
+    noise = np.sqrt(variances) * sensor.gains
+    noise = np.maximum(noise, max(floor, 0.3 * np.median(noise)))  # the image can fit a lone frame perfectly
+    fresh = replace(sensor, gains=gains, offsets=levels - gains * sensor.level, noise=noise)
+    fresh = replace(fresh, shot=found.shot, misfit=found.misfit)
+
+    groups, extras = blur_groups(frame_blur)
+    return fresh, _extra_blur(extras[groups] ** 2 + 2 * fits[:, 2:], 2 * np.sqrt(errors[:, 2:]))
+
+
+def _leverage(findings: Sequence[Findings], counts: Array, variances: Array) -> Array:
+    """The share of each frame's noise that the image absorbs."""
+    mean = min(sum(found.freedom for found in findings) / counts.sum(), 0.7)
+    odds = mean / (1 - mean) / variances / np.average(1 / variances, weights=counts)
+    return np.minimum(odds / (1 + odds), 0.9)
+
+
+def _shrunk(values: Array, errors: Array, caution: float) -> Array:
+    """Pull values towards their median, as far as their scatter is explained by the variances `errors`.
+
+    Errors that may be too small are multiplied by `caution`.
+    """
+    deviations = values - np.median(values)
+    real = max(np.mean(deviations**2 - caution * errors), 0)
+    return values - deviations * errors / (errors + real + 1e-300)
+
+
+def _extra_blur(variances: Array, errors: Array) -> Array:
+    """Sigmas, (frames, 2), above the sharpest frames'. Those that cannot be told from them get none."""
+    sharpest = np.sort(variances + errors, axis=0)[len(variances) // 5]
+    same = variances < sharpest + SAME_BLUR + 3 * errors
+    base = np.average(variances, axis=0, weights=same / (errors**2 + 1e-12))
+    return np.sqrt(np.where(same, 0, np.clip(variances - base, 0, MOST_EXTRA_VARIANCE)))

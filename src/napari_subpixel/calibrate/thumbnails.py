@@ -1,0 +1,133 @@
+"""One pass over the frames, which keeps a thumbnail and a few numbers of each."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..base.arrays import Array, Window
+from ..base.compiled import kernel
+from ..base.steps import Step, Steps
+from ..base.workers import Workers
+from ..data.frames import Frames, mixture
+from .mixing import channel_shares
+
+THUMBNAIL_SIDE = 128
+CROP_SIDE = 64
+BATCH_PIXELS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Glance:
+    thumbnails: Array
+    """(frames, rows, columns) the channels mixed, without spikes, binned; NaN where missing."""
+    binning: int
+    bounds: Window
+    indices: tuple[int, ...]
+    crops: Array
+    """(frames, channels, rows, columns) the middle of each frame, at full resolution."""
+    shares: Array
+    """(channels,) how the channels are mixed into one, for all that they have in common."""
+    varied: Array
+    """(frames,) whether each frame holds more than one value."""
+    ceilings: Array
+    """(channels,) the value at which each channel clips, or infinity."""
+    clipped: Array
+    """(frames,) the share of each frame that is clipped."""
+
+    @property
+    def grey_crops(self) -> Array:
+        return mixture(self.crops.swapaxes(0, 1), self.shares)
+
+    @property
+    def enlargement(self) -> Array:
+        """The matrix from a thumbnail's pixels to its frame's."""
+        matrix = np.diag([self.binning, self.binning, 1.0])
+        matrix[:2, 2] = self.bounds.corner + (self.binning - 1) / 2
+        return matrix
+
+
+def glance(frames: Frames, workers: Workers) -> Steps[Glance]:
+    shape = frames.bounds.shape
+    binning = max(min(math.ceil(math.sqrt(frames.bounds.area) / THUMBNAIL_SIDE), min(shape) // 32), 1)
+    binning = max(binning, 2 if min(shape) >= 96 else 1)
+    batches = np.array_split(
+        np.arange(len(frames)), min(len(frames), len(frames) * frames.bounds.area // BATCH_PIXELS + 1)
+    )
+    shares, looks = channel_shares(frames), []
+    for batch in workers.map(partial(_look_at, frames, binning, shares), batches):
+        looks += batch
+        yield Step("Reading the frames", len(looks) / len(frames))
+    thumbnails, crops, varied, tops = (np.array(column) for column in zip(*looks, strict=True))
+    peaks, counts, runners_up = tops.transpose(2, 0, 1)
+    highest = peaks.max(axis=0)
+    counts, runners_up = counts * (peaks == highest), runners_up * (peaks == highest)
+    # A sensor that clips piles values up at its highest.
+    piled = counts.sum(axis=0) >= 4 * len(frames) + 2 * runners_up.sum(axis=0)
+    clipped = (counts * piled).max(axis=1) / frames.bounds.area
+    ceilings = np.where(piled, highest, np.inf)
+    return Glance(
+        thumbnails, binning, frames.bounds, frames.indices, crops, shares, varied, ceilings, clipped
+    )
+
+
+def _look_at(frames: Frames, binning: int, shares: Array, positions: Array) -> list[tuple]:
+    looks: list[tuple] = []
+    pixels = np.empty((frames.channels, *frames.bounds.shape), np.float32)
+    middle = [slice(max(size - CROP_SIDE, 0) // 2, (size + CROP_SIDE) // 2) for size in frames.bounds.shape]
+    for position in positions:
+        frames.read_into(pixels, position, frames.bounds)
+        grey = pixels[0] if frames.channels == 1 else mixture(pixels, shares)
+        tops = [_top(channel.ravel()) for channel in pixels]
+        varied = any((channel < peak).any() for channel, (peak, _, _) in zip(pixels, tops, strict=True))
+        looks.append((_thumbnail(grey, binning), pixels[:, *middle].copy(), varied, tops))
+    return looks
+
+
+def _top(values: Array) -> tuple[float, int, int]:
+    """The highest value, how often it occurs, and how often the next does. Two levels make no pile."""
+    peak = np.fmax.reduce(values, initial=-np.inf)
+    count = int(np.count_nonzero(values == peak))
+    if count < 4:
+        return float(peak), count, 0
+    lower = values[values < peak]
+    runners_up = int(np.count_nonzero(lower == lower.max(initial=-np.inf)))
+    return float(peak), count, values.size if runners_up == lower.size else runners_up
+
+
+@kernel
+def _thumbnail(frame: Array, binning: int) -> Array:
+    rows, columns = frame.shape[0] // binning, frame.shape[1] // binning
+    thumbnail = np.empty((rows, columns), np.float32)
+    width, last = frame.shape[1], frame.shape[0] - 1
+    line, sums, counts = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    for row in range(rows):
+        sums[:] = 0
+        counts[:] = 0
+        for y in range(row * binning, (row + 1) * binning):
+            above, own, below = frame[abs(y - 1)], frame[y], frame[last - abs(last - y - 1)]
+            for x in range(width - 2):
+                line[x + 1] = _despiked(own[x + 1], own[x], own[x + 2], above[x + 1], below[x + 1])
+            line[0], line[width - 1] = line[1], line[width - 2]
+            for x in range(width):
+                sums[x] += line[x] if line[x] == line[x] else np.float32(0)
+                counts[x] += np.float32(line[x] == line[x])
+        for column in range(columns):
+            total = count = np.float32(0)
+            for x in range(np.uint64(column * binning), np.uint64((column + 1) * binning)):
+                total += sums[x]
+                count += counts[x]
+            thumbnail[row, column] = total / count
+    return thumbnail
+
+
+@kernel
+def _despiked(value: np.float32, a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> np.float32:
+    """A value may pass its four neighbours by twice their own range, which leaves most of a star."""
+    high, low = (a, b) if a > b else (b, a)
+    higher, lower = (c, d) if c > d else (d, c)
+    high, low = (high if high > higher else higher), (low if low < lower else lower)
+    room = np.float32(2) * (high - low)
+    value = high + room if value > high + room else value
+    return low - room if value < low - room else value

@@ -1,0 +1,95 @@
+"""One input, from its file to all that is written for it."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from .. import io
+from ..base.arrays import Index
+from ..io.atomic import atomic, check_free, check_not_input
+from ..io.reading import short_name
+from ..io.script import source_expression
+from ..run.execute import execute
+from ..run.series import Series
+from .arguments import Arguments
+from .terminal import print_notes, with_progress
+from .values import EXTRAS
+
+
+def image_paths(inputs: list[Path], output: str | None, factor: int) -> list[tuple[Path, Path]]:
+    """Each input, and where its image goes."""
+    sources = list(dict.fromkeys(Path(os.path.normpath(path.expanduser().absolute())) for path in inputs))
+    place = Path(output).expanduser() if output else None
+    if place is not None and place.suffix.lower() in (".tif", ".tiff", ".zarr"):
+        if len(sources) > 1:
+            raise ValueError(f"-o {output} is one file, but there are {len(sources)} inputs. Give a folder.")
+        targets = [place]
+    elif place is None or not place.suffix or place.is_dir() or str(output).endswith(("/", os.sep)):
+        targets = [(place or path.parent) / f"{short_name(path)}_x{factor}.ome.tif" for path in sources]
+    else:
+        raise ValueError(f"-o {output} must end in .tif or .zarr, or in / for a folder.")
+    # An input counts as taken too: no option lets a result replace a recording.
+    taken = {path.resolve(): f"the input {path}" for path in sources}
+    for source, target in zip(sources, targets, strict=True):
+        if target.resolve() in taken:
+            raise ValueError(
+                f"The result of {source} would replace {taken[target.resolve()]}. Choose another -o for it."
+            )
+        taken[target.resolve()] = f"that of {source}"
+    return list(zip(sources, targets, strict=True))
+
+
+def reconstruct_file(source: Path, target: Path, arguments: Arguments) -> None:
+    options, to_store = arguments.options, target.suffix.lower() == ".zarr"
+    stack = io.read_stack(source)
+    job = arguments.job_for(stack)
+    extras = list(_extras(target, options.save, job.layout.shape[: job.layout.kept]))
+    for path in [target, *(path for _, _, path in extras)]:
+        check_not_input(path, (*stack.files, *arguments.files))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    for path in [path for _, _, path in extras] + ([] if to_store else [target]):
+        check_free(path, options.overwrite)
+
+    output, writing = None, {"dtype": options.dtype, "overwrite": options.overwrite}
+    if to_store:
+        from ..io.zarr_output import ZarrOutput  # slow to import
+
+        output = ZarrOutput(target, job, edge_weights="edges" in options.save, **writing)
+    series = with_progress(execute(job, output), stack.name, options.quiet)
+    if not to_store:
+        io.write_image(target, series, stack, **writing)
+    written = [target] + [
+        path for kind, index, path in extras if _save(kind, index, path, series, stack, arguments)
+    ]
+    if not options.quiet:
+        print_notes(stack.name, series.notes)
+        print(*written, sep="\n", flush=True)
+
+
+def _extras(target: Path, kinds: list[str], kept: tuple[int, ...]) -> Iterator[tuple[str, Index, Path]]:
+    """The kind, picture and path of each file beside the image. Only calibrations go picture by picture."""
+    stem = short_name(target)
+    for kind in dict.fromkeys(kinds):
+        if kind != "edges" or target.suffix.lower() != ".zarr":  # a store holds its own edge weights
+            for index in np.ndindex(kept if kind == "calibration" else ()):
+                yield kind, index, target.with_name("_".join([stem, *map(str, index)]) + EXTRAS[kind])
+
+
+def _save(kind: str, index: Index, path: Path, series: Series, stack: io.Stack, arguments: Arguments) -> bool:
+    """Whether there was something to write. A blank plane has no calibration."""
+    overwrite = arguments.options.overwrite
+    if kind == "edges":
+        io.write_edge_weights(path, series, stack, overwrite=overwrite)
+    elif kind == "shifts":
+        io.write_shifts(path, series, overwrite=overwrite)
+    elif kind == "script":
+        script = io.python_script(series, source_expression(stack), arrays=arguments.expressions)
+        with atomic(path, overwrite) as draft:
+            draft.write_text(script, encoding="utf-8")
+    elif index in series.results:
+        io.write_calibration(path, series.results[index].calibration, overwrite=overwrite)
+    else:
+        return False
+    return True

@@ -1,0 +1,161 @@
+"""From a request to its layers. The docks and `reconstruct_layer` all go this way."""
+
+import importlib
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari.components import ViewerModel
+from napari.layers import Image
+
+from ..base.arrays import Array
+from ..base.steps import Step, Steps, drain
+from ..io.reading import PathLike
+from ..run.execute import execute
+from ..run.job import Job
+from ..run.movie.sliding import Sliding
+from ..run.result import Result
+from ..run.series import Series
+from ..run.settings import Settings, settings_for
+from .arrows import motion_arrows
+from .pictures import edge_maps, preview_image, result_image
+from .request import Request
+from .result_layers import LayerSpec, ResultLayers
+from .runs import Run, latest_run, result_or_series
+from .snapshot import LayerSnapshot, unwrapped
+
+if TYPE_CHECKING:
+    from ..io.zarr_output import ZarrOutput
+
+CONSOLE_NAME = "subpixel_result"
+QUICK_RUN = 1.5
+"""Seconds before a preview covers an earlier result. A quick rerun goes straight from old to new."""
+
+
+class PendingRun:
+    """A run under way. `steps` may go to a worker, and the other methods stay on the viewer's thread."""
+
+    def __init__(self, viewer: ViewerModel, request: Request, earlier: Run | None, *, keep: bool) -> None:
+        self.viewer, self.request, self.job = viewer, request, request.job()
+        self.layout = self.job.layout
+        self._earlier = earlier.series if earlier and request.refines(earlier.request) else None
+        self.outputs, self.factories = ResultLayers(), {}
+        if earlier and not keep:
+            self.outputs, then = earlier.outputs, earlier.series.layout
+            if (then.axes, then.times) == (self.layout.axes, self.layout.times):
+                present = self.outputs.present(viewer)
+                self.factories = {role: made for role, made in earlier.factories.items() if role in present}
+        self._before = self.outputs.specs["image"] if "image" in self.outputs.present(viewer) else None
+        self._previewed, self._began = False, time.monotonic()
+
+    def steps(self) -> Steps[tuple[Run, list[LayerSpec]]]:
+        request = self.request.loaded()
+        job = request.job() if self.request.loaders else self.job
+        store = _store(request, job)
+        series = yield from execute(job, store, self._earlier)
+        yield Step("Preparing the layers", 1.0)
+        importlib.import_module("pandas")  # or napari would, for its first Vectors layer, freezing the window
+        coarser_images, coarser_maps = (
+            (store.coarser_images, store.coarser_edge_weights) if store else ([], [])
+        )
+        specs = [
+            result_image(request, series.layout, [one.image, *coarser_images], sibling)
+            for sibling, one in enumerate((series, *series.siblings))
+        ]
+        for factory in self.factories.values():
+            yield Step("Preparing the layers", 1.0)
+            specs.append(factory(request, series))
+        specs += [*edge_maps(request, series, coarser_maps), *motion_arrows(request, series)]
+        return Run(request, series, self.outputs, self.factories), specs
+
+    def preview(self, image: Array) -> None:
+        if self._before is not None and time.monotonic() < self._began + QUICK_RUN:
+            return
+        self._previewed = True
+        spec = preview_image(self.request, self.layout, image)
+        self.outputs.show(self.viewer, spec, {"subpixel_run": None} if self._before is None else {})
+
+    def abandon(self) -> None:
+        """Take the preview away, and put back the result that it covered."""
+        if self._previewed and self._before is None:
+            self.outputs.remove(self.viewer, "image")
+        elif self._previewed and self._before is not None:
+            self.outputs.show(self.viewer, self._before, {})
+
+    def publish(self, run: Run, specs: list[LayerSpec]) -> Iterator[None]:
+        """Show one layer at each step, so that the window can answer in between."""
+        for place, spec in enumerate(specs):
+            found: dict[str, Any] = {}
+            if place < len(run.each):
+                files = [str(file) for file in run.request.files]
+                found = {"subpixel": result_or_series(run.each[place]), "subpixel_files": files}
+            run.show(self.viewer, spec, **found)
+            yield
+        for role in set(self.outputs.layers) - {spec.role for spec in specs}:
+            self.outputs.remove(self.viewer, role)
+            yield
+        if hasattr(self.viewer, "update_console"):  # a bare ViewerModel has no console
+            self.viewer.update_console({CONSOLE_NAME: run.found})
+
+
+def _store(request: Request, job: Job) -> "ZarrOutput | None":
+    if request.store is None:
+        return None
+    from ..io.zarr_output import ZarrOutput  # slow to import
+
+    return ZarrOutput(
+        request.store, job, edge_weights=True, overwrite=request.overwrite, inputs=request.files
+    )
+
+
+def reconstruct_layer(
+    viewer: ViewerModel,
+    layer: Image,
+    factor: int = Settings.factor,
+    *,
+    siblings: Sequence[Image] = (),
+    shared_motion: bool = Request.shared_motion,
+    sliding: Sliding | None = None,
+    keep: bool = False,
+    store: PathLike | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Result | Series:
+    """Do what the Run button does, and wait for it: reconstruct `layer`, and add or update its layers.
+
+    Parameters
+    ----------
+    viewer, layer
+        The viewer, and an Image layer with at least three axes.
+    factor, **settings
+        As for `reconstruct`. `frame_axis` and `channel_axis` are guessed from the layer's axis labels.
+    siblings, shared_motion, sliding
+        As for `reconstruct_series`, but `siblings` are layers.
+    keep
+        Add new layers, and leave those of an earlier run as they are.
+    store : str or Path, optional
+        An OME-Zarr store to write the result to, as `io.reconstruct_to_zarr` does. The layers then read it.
+    overwrite : bool
+        Replace that store if it exists.
+
+    Returns
+    -------
+    Result or Series
+        A `Result` for one picture, and a `Series` for several planes, sibling layers or a movie.
+    """
+    viewer, layer = unwrapped(viewer), unwrapped(layer)
+    source = LayerSnapshot.of(layer)
+    request = Request(
+        source,
+        settings_for(source.stack, factor, **settings),
+        tuple(LayerSnapshot.of(unwrapped(sibling)) for sibling in siblings),
+        shared_motion,
+        sliding,
+        None if store is None else Path(store),
+        overwrite,
+    )
+    pending = PendingRun(viewer, request, latest_run(viewer, layer), keep=keep)
+    run, specs = drain(pending.steps())
+    list(pending.publish(run, specs))
+    return run.found

@@ -1,0 +1,93 @@
+"""All that was estimated about a stack, as a plain value that can be saved, edited and passed back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..base.arrays import Array, Window
+from .motion import Motion
+from .prior import Prior
+from .psf import PSF
+from .sensor import Sensor
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Every per-frame array has one row for each entry of `frames`. Edit with `dataclasses.replace`."""
+
+    frames: tuple[int, ...]
+    """The frames' indices in the stack."""
+    reference: int
+    """Index in the stack of the frame whose content and units the result shows."""
+    frame_shape: tuple[int, int]
+    window: Window
+    """The part of the frames that was studied."""
+    motion: Motion
+    psf: PSF
+    """The blur of the sharpest frames."""
+    frame_blur: Array
+    """(frames, 2) each frame's Gaussian sigma on top of `psf`, (row, column), in input pixels."""
+    sensors: tuple[Sensor, ...]
+    """One per channel."""
+    priors: tuple[Prior, ...]
+    """One per channel."""
+    left_out: dict[int, str] = field(default_factory=dict)
+    """Why frames are not used, by index in the stack. Each reason completes "left out: ..."."""
+    featureless: bool = False
+    """Whether the frames match each other no better than noise does."""
+
+    @property
+    def reference_position(self) -> int:
+        """The reference frame's row in the per-frame arrays."""
+        return self.frames.index(self.reference)
+
+    @property
+    def used(self) -> Array:
+        """(frames,) whether each frame adds to the image."""
+        return self.motion.known & np.array([index not in self.left_out for index in self.frames])
+
+    @property
+    def used_frames(self) -> list[int]:
+        """The indices in the stack of the frames that add to the image."""
+        return np.array(self.frames)[self.used].tolist()
+
+    def motion_of(self, frame: int) -> Motion:
+        """The motion of one frame, given by its index in the stack."""
+        return self.motion.select(np.array([self.frames.index(frame)]))
+
+    @property
+    def frame_weights(self) -> Array:
+        """(frames,) each frame's precision, with a mean of 1 over those that are used, and else 0."""
+        used = self.used
+        precisions = np.array([1 / sensor.light_variances[used] for sensor in self.sensors])
+        weights = np.zeros(len(used))
+        weights[used] = (precisions / precisions.mean(axis=1, keepdims=True)).mean(axis=0)
+        return weights
+
+    def select(self, frames: Sequence[int]) -> "Calibration":
+        """The calibration of some of the frames, given by their indices in the stack."""
+        position_of = {index: position for position, index in enumerate(self.frames)}
+        positions = np.array([position_of[index] for index in frames])
+        return replace(
+            self,
+            frames=tuple(frames),
+            motion=self.motion.select(positions),
+            frame_blur=self.frame_blur[positions],
+            sensors=tuple(sensor.select(positions) for sensor in self.sensors),
+            left_out={index: self.left_out[index] for index in frames if index in self.left_out},
+        )
+
+    def with_reference(self, reference: int, *, keep_grid: bool = False) -> "Calibration":
+        """Show another frame's content, in its units and, unless `keep_grid`, on its grid."""
+        position = self.frames.index(reference)
+        return replace(
+            self,
+            reference=reference,
+            motion=self.motion if keep_grid else self.motion.relative_to(position),
+            sensors=tuple(sensor.relative_to(position) for sensor in self.sensors),
+            priors=tuple(
+                replace(prior, slope=float(prior.slope * sensor.gains[position]))
+                for prior, sensor in zip(self.priors, self.sensors, strict=True)
+            ),
+        )

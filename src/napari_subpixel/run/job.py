@@ -1,0 +1,102 @@
+"""A stack and its settings, checked against each other. Nothing after this checks them again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.arrays import Index, Window
+from ..base.workers import core_count
+from ..data.corrections import corrected_frames
+from ..data.frames import Frames
+from ..data.stack import Stack
+from ..methods import METHODS
+from ..methods.protocol import Method
+from . import validation
+from .layout import Layout
+from .memory import image_memory, working_memory
+from .movie.sliding import Sliding
+from .settings import Settings
+
+BLOCK_SIDE = 2048  # result pixels: many tiles for the threads to share, and little to lose if interrupted
+BLOCK_STEP = 64  # input pixels; blocks start at its multiples, so that a pyramid can be binned block by block
+
+
+class Plane(NamedTuple):
+    """One stack of frames within a job."""
+
+    array: int
+    """0 for the job's stack, and 1 and up for its siblings."""
+    place: Index
+    """Along the stack's `plane_axes`."""
+
+
+class Job:
+    """All that decides a result. No frame is read to make one. Raises a ValueError for bad input."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        settings: Settings,
+        *,
+        siblings: Sequence[Stack] = (),
+        shared_motion: bool = False,
+        sliding: Sliding | None = None,
+    ) -> None:
+        if not isinstance(sliding, Sliding | None):
+            raise ValueError(f"sliding must be a window, such as Sliding(length=9), got {sliding!r}.")
+        for sibling in siblings:
+            if sibling.shape != stack.shape:
+                raise ValueError(
+                    f"A sibling must have the stack's shape {stack.shape}, got {sibling.shape}. "
+                    "Reconstruct it on its own."
+                )
+        self.settings, self.shared_motion, self.sliding = settings, shared_motion, sliding
+        self.stacks = [
+            one.with_axes(settings.frame_axis, settings.channel_axis) for one in (stack, *siblings)
+        ]
+        self.stack = stack = self.stacks[0]
+        self.method = method_of(settings)
+        validation.check_method(self.method, settings)
+
+        indices = validation.chosen_frames(settings, stack.shape[stack.frame_axis])
+        frames = corrected_frames(stack, settings.mask, settings.dark, settings.flat, settings.gamma)
+        self._frames = frames = frames.only(indices)
+        self.known = validation.what_is_known(settings, frames, self.method)
+        self.calibration = settings.calibration and validation.given_calibration(
+            settings.calibration, frames, self.known, movie=sliding is not None
+        )
+        self.window, self.notes = validation.chosen_window(settings.region, stack.frame_shape)
+
+        layout = Layout.of(stack, self.window, settings.factor, indices[:: sliding.step] if sliding else None)
+        self.blocks = blocks_of(self.window, settings.factor, self.method)
+        at_once = len(indices) if sliding is None else min(sliding.length, len(indices))
+        threads = settings.threads or core_count()
+        self.working_memory = working_memory(stack, at_once, layout, self.blocks[0], self.method, threads)
+        """Bytes, beside the images."""
+        images = sum(image_memory(layout, out) for out in (settings.out, *[None] * len(siblings)))
+        self.layout = replace(layout, footprint=self.working_memory + images)
+
+    @property
+    def planes(self) -> list[Plane]:
+        places = list(np.ndindex(*(self.stack.shape[axis] for axis in self.stack.plane_axes)))
+        return [Plane(array, place) for array in range(len(self.stacks)) for place in places]
+
+    def frames(self, plane: Plane) -> Frames:
+        mask = self._frames.mask and self._frames.mask.plane(plane.place)
+        return replace(self._frames, stack=self.stacks[plane.array].plane(plane.place), mask=mask)
+
+
+def method_of(settings: Settings) -> Method:
+    return METHODS[settings.method]() if isinstance(settings.method, str) else settings.method
+
+
+def blocks_of(window: Window, factor: int, method: Method) -> list[Window]:
+    """The parts of a picture that are solved, stored and checkpointed one at a time, wherever it goes."""
+    return window.blocks(block_side(factor), block_side(factor)) if method.separable else [window]
+
+
+def block_side(factor: int) -> int:
+    """In input pixels."""
+    return max(BLOCK_SIDE // factor // BLOCK_STEP, 1) * BLOCK_STEP

@@ -1,0 +1,84 @@
+"""What was asked. The defaults here serve the function, the widget and the command."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal, get_args
+
+from ..base.arrays import Array
+from ..data.stack import Stack, guess_axes
+from ..methods import METHODS
+from ..methods.published.driver import PublishedMethod
+from ..model.calibration import Calibration
+from ..model.motion import Motion, MotionKind
+from ..model.prior import Prior
+from ..model.psf import PSF
+
+LARGEST_FACTOR = 8
+MOTIONS = ("auto", *get_args(MotionKind))
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """The arguments of `reconstruct`, with their defaults. Each is explained there.
+
+    Raises
+    ------
+    ValueError
+        For a value that no stack could be run with.
+    """
+
+    factor: int = 2
+    frame_axis: int = 0
+    channel_axis: int | None = None
+    frames: slice | Sequence[int] | None = None
+    exclude: Sequence[int] = ()
+    reference: int | None = None
+    region: tuple[slice, slice] | None = None
+    mask: Any = None
+    psf: float | Sequence[float] | Array | PSF | None = None
+    motion: Literal["auto"] | MotionKind | Motion = "auto"
+    shifts: Array | None = None
+    method: str | PublishedMethod = "adaptive"
+    strength: float = 1.0
+    priors: Sequence[Prior] | None = None
+    nonnegative: bool = False
+    dark: Any = None
+    flat: Any = None
+    gamma: float = 1.0
+    calibration: Calibration | None = None
+    out: Any = None
+    threads: int | None = None
+    scheduler: Any = None
+
+    def __post_init__(self) -> None:
+        factor = self.factor
+        if not (isinstance(factor, Real) and 1 <= factor <= LARGEST_FACTOR and factor == int(factor)):
+            raise ValueError(
+                f"factor must be a whole number from 1 to {LARGEST_FACTOR}, got {factor!r}. "
+                "2 or 3 suits most stacks."
+            )
+        object.__setattr__(self, "factor", int(factor))
+        if not isinstance(self.motion, Motion) and self.motion not in MOTIONS:
+            raise ValueError(f"motion must be one of {', '.join(MOTIONS)}, got {self.motion!r}.")
+        if not isinstance(self.method, PublishedMethod) and self.method not in tuple(METHODS):
+            raise ValueError(f"method must be one of {', '.join(METHODS)}, got {self.method!r}.")
+        for name in ("strength", "gamma"):
+            value = getattr(self, name)
+            if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+                raise ValueError(f"{name} must be a number above 0, got {value!r}. 1 changes nothing.")
+        if self.threads is not None and not (isinstance(self.threads, Integral) and self.threads >= 1):
+            raise ValueError(f"threads must be at least 1, or None for every core, got {self.threads!r}.")
+        if self.shifts is not None and self.motion not in ("auto", "translation"):
+            raise ValueError("shifts fix the motion as a translation. Give either shifts or motion.")
+
+
+def settings_for(stack: Stack, factor: int, **settings: Any) -> Settings:
+    """Settings whose frame axis and channel axis, unless they are given, follow from the axes' names."""
+    frame_axis, channel_axis = guess_axes(stack.axes, settings.get("frame_axis"))
+    if frame_axis is None and len(stack.axes) - stack.rgb > 2:
+        raise ValueError(
+            f"The axes of {stack.name}, {stack.axes}, do not say which holds the frames. Give frame_axis."
+        )
+    return Settings(factor, **{"frame_axis": frame_axis or 0, "channel_axis": channel_axis, **settings})
