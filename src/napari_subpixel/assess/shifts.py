@@ -7,10 +7,10 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..base.steps import drain
-from ..calibrate.patches import patches
-from ..calibrate.registration.parametric import DAMPING, tensors
-from ..calibrate.residuals import Findings, sample_counts, study
-from ..calibrate.thumbnails import glance
+from ..calibrate.patches import textured_windows
+from ..calibrate.registration.parametric import DAMPING, curvatures_and_right_hand_sides
+from ..calibrate.residuals import ResidualSums, residual_sums, sample_counts
+from ..calibrate.thumbnails import read_thumbnails
 from ..solve.tiling import working_factor
 from .estimate import Estimate
 
@@ -27,16 +27,16 @@ def shift_errors(result: Estimate) -> Array:
     )
     frames = drain(result.source.only(calibration.frames).spooled(calibration.window))
     reference = frames.indices.index(result.reference) if result.reference in frames.indices else 0
-    findings: list[Findings] = []
+    findings: list[ResidualSums] = []
     with result.workers() as workers:
-        windows = patches(frames.bounds, drain(glance(frames, workers)), reference, BLOCK)
+        windows = textured_windows(frames.bounds, drain(read_thumbnails(frames, workers)), reference, BLOCK)
         for number, (sensor, prior) in enumerate(zip(calibration.sensors, calibration.priors, strict=True)):
             own = replace(calibration, sensors=(sensor,), priors=(prior,))
             findings += workers.map(
-                partial(study, frames.channel(number), own, min(factor, 4), BLOCK), windows
+                partial(residual_sums, frames.channel(number), own, min(factor, 4), BLOCK), windows
             )
 
-    curvatures, pulls = tensors(
+    curvatures, pulls = curvatures_and_right_hand_sides(
         np.sum([found.blocks.sum(axis=(1, 2), dtype=float) for found in findings], axis=0)
     )
     covariances = np.linalg.inv(curvatures + DAMPING * np.eye(2))

@@ -1,4 +1,4 @@
-"""From frames to a calibration: glance, track, refine, then choose the PSF and the prior."""
+"""From frames to a calibration: thumbnails, track, refine, then choose the PSF and the prior."""
 
 from dataclasses import replace
 
@@ -15,14 +15,14 @@ from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
 from ..solve.tiling import working_factor
 from .known import Known
-from .letterbox import inside_bars
-from .patches import Survey
+from .letterbox import inside_letterbox
+from .patches import Patches
 from .refine import Unknowns, refine
-from .registration.coarse import Track, track
-from .selection import Roll
+from .registration.coarse import CoarseRegistration, coarse_registration
+from .selection import FrameSelection
 from .sensor.stuck import only_if_certain, stuck_pixels
 from .strength import choose_prior, usual_prior
-from .thumbnails import Glance, glance
+from .thumbnails import Thumbnails, read_thumbnails
 
 LEAST_SURROUNDINGS = 48  # input pixels round a region
 WORKING_PSF = GaussianPSF(0.25)  # serves to register the frames, until theirs is known
@@ -41,12 +41,12 @@ def calibrate(
     The motion and the blur come from a mix of the channels; each channel has its own sensor and prior.
     """
     frames = yield from part(frames.only(known.frames).spooled(surroundings(region, frames.shape)), 0, 0.05)
-    frames = replace(frames, bounds=inside_bars(frames))
-    seen = yield from part(glance(frames, workers), 0.05, 0.1)
-    roll = Roll.call(seen, known)
-    tracked = yield from part(_coarse_motion(seen, roll, known), 0.1, 0.2)
-    roll = roll.without(tracked.lost)
-    survey = Survey.of(seen, tracked.reference, working_factor(factor), workers)
+    frames = replace(frames, bounds=inside_letterbox(frames))
+    seen = yield from part(read_thumbnails(frames, workers), 0.05, 0.1)
+    selection = FrameSelection.of(seen, known)
+    tracked = yield from part(_coarse_motion(seen, selection, known), 0.1, 0.2)
+    selection = selection.without(tracked.lost)
+    patches = Patches.of(seen, tracked.reference, working_factor(factor), workers)
     found = Calibration(
         frames=frames.indices,
         reference=frames.indices[tracked.reference],
@@ -58,38 +58,44 @@ def calibrate(
         sensors=(),
         priors=(),
         featureless=tracked.featureless,
-    ).select([frames.indices[position] for position in roll.present])
+    ).select([frames.indices[position] for position in selection.present])
 
     grey = frames.mixed(seen.shares)
     ceiling = float(mixture(seen.ceilings, seen.shares)) if seen.shares.min() >= 0 else np.inf
-    found = _with_rough_sensor(found, grey, seen.grey_crops, tracked.gains[roll.present], ceiling, survey)
+    found = _with_rough_sensor(
+        found, grey, seen.grey_crops, tracked.gains[selection.present], ceiling, patches
+    )
     unknowns = Unknowns(_kinds(known, tracked), blur=known.frame_blur is None, frames=True)
-    found = yield from part(refine(grey, found, survey, unknowns), 0.2, 0.6)
+    found = yield from part(refine(grey, found, patches, unknowns), 0.2, 0.6)
     middle = 1.0 if frames.channels == 1 else 0.7
     if known.psf is None or (frames.channels == 1 and known.priors is None):
-        found = yield from part(choose_prior(grey, found, survey, find_psf=known.psf is None), 0.6, middle)
+        found = yield from part(choose_prior(grey, found, patches, find_psf=known.psf is None), 0.6, middle)
 
     channels = [found] if frames.channels == 1 else []
     for number in range(len(channels), frames.channels):
         start, stop = middle + (1 - middle) * np.array([number, number + 1]) / frames.channels
-        channels.append((yield from part(_channel(frames, number, found, known, survey), start, stop)))
+        channels.append((yield from part(_channel(frames, number, found, known, patches), start, stop)))
     sensors = tuple(only_if_certain(channel) for channel in channels)
     priors = tuple(known.priors or (channel.priors[0] for channel in channels))
-    return roll.completed(replace(found, sensors=sensors, priors=priors))
+    return selection.completed(replace(found, sensors=sensors, priors=priors))
 
 
-def _kinds(known: Known, tracked: Track) -> tuple[MotionKind, ...]:
+def _kinds(known: Known, tracked: CoarseRegistration) -> tuple[MotionKind, ...]:
     if known.motion is not None:
         return ()
     return known.kinds[:1] if tracked.featureless else known.kinds
 
 
-def _coarse_motion(seen: Glance, roll: Roll, known: Known) -> Steps[Track]:
+def _coarse_motion(seen: Thumbnails, selection: FrameSelection, known: Known) -> Steps[CoarseRegistration]:
     if known.motion is not None:
-        reference = int(roll.present[0]) if known.reference_position is None else known.reference_position
-        return Track(known.motion.relative_to(reference), reference, {}, np.ones(len(seen.indices)))
-    tracked = yield from track(seen, roll.present, known.reference_position)
-    if len(tracked.lost) == len(roll.present) - 1 > 0:
+        reference = (
+            int(selection.present[0]) if known.reference_position is None else known.reference_position
+        )
+        return CoarseRegistration(
+            known.motion.relative_to(reference), reference, {}, np.ones(len(seen.indices))
+        )
+    tracked = yield from coarse_registration(seen, selection.present, known.reference_position)
+    if len(tracked.lost) == len(selection.present) - 1 > 0:
         raise Unusable(
             f"No other frame matches frame {seen.indices[tracked.reference]}. Choose another reference."
         )
@@ -97,20 +103,20 @@ def _coarse_motion(seen: Glance, roll: Roll, known: Known) -> Steps[Track]:
 
 
 def _channel(
-    frames: Frames, number: int, shared: Calibration, known: Known, survey: Survey
+    frames: Frames, number: int, shared: Calibration, known: Known, patches: Patches
 ) -> Steps[Calibration]:
-    channel, seen = frames.channel(number), survey.glance
+    channel, seen = frames.channel(number), patches.thumbnails
     found = _with_rough_sensor(
-        shared, channel, seen.crops[:, number], shared.sensors[0].gains, seen.ceilings[number], survey
+        shared, channel, seen.crops[:, number], shared.sensors[0].gains, seen.ceilings[number], patches
     )
-    found = yield from part(refine(channel, found, survey, Unknowns()), 0, 0.5)
+    found = yield from part(refine(channel, found, patches, Unknowns()), 0, 0.5)
     if known.priors is None:
-        found = yield from part(choose_prior(channel, found, survey, find_psf=False), 0.5, 1)
+        found = yield from part(choose_prior(channel, found, patches, find_psf=False), 0.5, 1)
     return found
 
 
 def _with_rough_sensor(
-    found: Calibration, frames: Frames, crops: Array, gains: Array, ceiling: float, survey: Survey
+    found: Calibration, frames: Frames, crops: Array, gains: Array, ceiling: float, patches: Patches
 ) -> Calibration:
     """From the middle of each frame of one channel. Texture counts as noise here: the safe way to err."""
     crops = crops[np.isin(frames.indices, found.frames)]
@@ -130,4 +136,4 @@ def _with_rough_sensor(
     sensor = Sensor(
         gains, offsets, gains * np.maximum(noise, typical), level, ceiling=float(ceiling), stuck=stuck
     )
-    return replace(found, sensors=(sensor,), priors=(usual_prior(slope, survey.factor),))
+    return replace(found, sensors=(sensor,), priors=(usual_prior(slope, patches.factor),))

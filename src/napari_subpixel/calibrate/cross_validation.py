@@ -20,7 +20,7 @@ SAME_PLACE = 0.1  # input pixels
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class BlurredScene:
     """The scene as the sharpest frames record it: on a fine grid, but with its blur left in."""
 
     spline: Array
@@ -29,7 +29,7 @@ class Recording:
     """(a few frames, rows, columns) in standard deviations, and bounded."""
 
 
-class Trial:
+class ValidationPatch:
     """Use `recording`, if at all, before `hold_out`; then `loss`, as often as needed."""
 
     def __init__(self, frames: Frames, calibration: Calibration, factor: int, core: Window) -> None:
@@ -52,14 +52,14 @@ class Trial:
             self.tile.reweight()
             self.tile.solve(stationary)
 
-    def recording(self) -> Recording:
+    def recording(self) -> BlurredScene:
         """For a trial whose PSF is NO_BLUR."""
         tile, held = self.tile, self.held[:8]
         [channel], [image] = tile.channels, tile.images
         residuals = (channel.values[held] - tile.predict(image, held)) * np.sqrt(channel.weights[held])
         residuals = np.nan_to_num(residuals).clip(-3, 3).reshape(len(held), -1, tile.sampling.width)
         spline = blurred(image, blur_filters(NO_BLUR, np.zeros((1, 2)), tile.grid.factor))[0]
-        return Recording(tile.grid.crop(spline, self.core), residuals)
+        return BlurredScene(tile.grid.crop(spline, self.core), residuals)
 
     def hold_out(self, psf: PSF) -> None:
         """Take about a quarter of the frames out of the equations. Later PSFs may be no wider than `psf`."""

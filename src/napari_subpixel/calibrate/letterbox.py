@@ -9,7 +9,7 @@ PLAIN = 0.005  # the range within a bar, as a share of the frames' whole range
 SOFT_EDGE = 2  # pixels beside a bar that compression may have touched
 
 
-def inside_bars(frames: Frames) -> Window:
+def inside_letterbox(frames: Frames) -> Window:
     """The frames' bounds without such bars. A bar is less than a quarter of its side."""
     pixels = np.stack([frames.read(position) for position in (0, len(frames) // 2, len(frames) - 1)], axis=1)
     every = pixels[:, :, ::4, ::4]

@@ -9,7 +9,7 @@ from ..base.arrays import Array, Window
 from ..base.workers import Workers
 from ..model.blur import smoothed
 from ..solve.tiling import tile_side, tiles
-from .thumbnails import Glance
+from .thumbnails import Thumbnails
 
 PATCH_SIDE = 56
 SECTORS = 3  # along each axis
@@ -20,24 +20,24 @@ MOST_NODES = 2_000_000  # of a dense field, over all frames
 
 
 @dataclass(frozen=True)
-class Survey:
+class Patches:
     """Where and how finely the frames are studied."""
 
-    glance: Glance
-    patches: list[Window]
+    thumbnails: Thumbnails
+    windows: list[Window]
     block: int
     """The side of the blocks that each pull on the motion; also the spacing of a dense field."""
     factor: int
     workers: Workers
 
     @classmethod
-    def of(cls, glance: Glance, reference: int, factor: int, workers: Workers) -> "Survey":
+    def of(cls, thumbnails: Thumbnails, reference: int, factor: int, workers: Workers) -> "Patches":
         block = 8
-        while len(glance.indices) * glance.bounds.area / block**2 > MOST_NODES and block < 32:
+        while len(thumbnails.indices) * thumbnails.bounds.area / block**2 > MOST_NODES and block < 32:
             block *= 2
         return cls(
-            glance,
-            patches(glance.bounds, glance, reference, block),
+            thumbnails,
+            textured_windows(thumbnails.bounds, thumbnails, reference, block),
             block,
             min(factor, FINEST_FACTOR),
             workers,
@@ -45,13 +45,15 @@ class Survey:
 
     def cover(self) -> list[Window]:
         """Tiles over all of the frames' bounds."""
-        return tiles(self.glance.bounds, tile_side(len(self.glance.indices), self.factor, HALO), self.block)
+        return tiles(
+            self.thumbnails.bounds, tile_side(len(self.thumbnails.indices), self.factor, HALO), self.block
+        )
 
 
-def patches(bounds: Window, glance: Glance, reference: int, step: int) -> list[Window]:
+def textured_windows(bounds: Window, thumbnails: Thumbnails, reference: int, step: int) -> list[Window]:
     """The most textured patch of each sector, best first. Each starts whole `step`s from the corner."""
-    side = max(min(PATCH_SIDE, tile_side(len(glance.thumbnails), 1, HALO)) // step, 1) * step
-    texture = _texture(glance.thumbnails[reference], max(side // glance.binning, 1))
+    side = max(min(PATCH_SIDE, tile_side(len(thumbnails.images), 1, HALO)) // step, 1) * step
+    texture = _texture(thumbnails.images[reference], max(side // thumbnails.binning, 1))
     starts = []
     for size in bounds.shape:
         count = min(SECTORS, max(round(size / side), 1))
@@ -63,8 +65,8 @@ def patches(bounds: Window, glance: Glance, reference: int, step: int) -> list[W
             starts.append([(sector[: max(len(sector) - side // step + 1, 1)], side) for sector in places])
     found = []
     for (tops, height), (lefts, width) in product(*starts):
-        rows = np.minimum((tops + height // 2) // glance.binning, texture.shape[0] - 1)
-        columns = np.minimum((lefts + width // 2) // glance.binning, texture.shape[1] - 1)
+        rows = np.minimum((tops + height // 2) // thumbnails.binning, texture.shape[0] - 1)
+        columns = np.minimum((lefts + width // 2) // thumbnails.binning, texture.shape[1] - 1)
         scores = texture[np.ix_(rows, columns)]
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         top, left = bounds.top + int(tops[row]), bounds.left + int(lefts[column])

@@ -11,11 +11,11 @@ from ..base.steps import Step, Steps, part
 from ..data.frames import Frames
 from ..model.calibration import Calibration
 from ..model.motion import MotionKind
-from .patches import Survey
+from .patches import Patches
 from .registration.dense import fit_field
 from .registration.optical_flow import first_field
 from .registration.parametric import fit_matrices, movement
-from .residuals import Findings, sample_counts, study
+from .residuals import ResidualSums, residual_sums, sample_counts
 from .sensor.noise import fit_noise
 from .sensor.pattern import fit_pattern, shows_pattern
 from .sensor.photometry import fit_frames
@@ -45,19 +45,21 @@ class Needs(NamedTuple):
 
 
 def refine(
-    frames: Frames, calibration: Calibration, survey: Survey, unknowns: Unknowns
+    frames: Frames, calibration: Calibration, patches: Patches, unknowns: Unknowns
 ) -> Steps[Calibration]:
     """Improve a calibration of one channel. It holds only frames that are used, and so does the result."""
     needs, moved, least = Needs(), np.inf, 1e-3 * calibration.priors[0].slope
     for turn in range(MOST_ROUNDS if len(calibration.frames) > 1 else 0):
         start, stop = 1 - 0.6**turn, 1 - 0.6 ** (turn + 1)
         if needs.dense and calibration.motion.field is None:
-            motion = yield from part(first_field(survey.glance, calibration, survey.block), start, start)
+            motion = yield from part(
+                first_field(patches.thumbnails, calibration, patches.block), start, start
+            )
             calibration = replace(calibration, motion=motion)
-        findings = yield from part(_study(frames, calibration, survey, needs), start, stop)
+        findings = yield from part(_study(frames, calibration, patches, needs), start, stop)
         before, needed = calibration, needs
-        calibration, needs = _improved(calibration, findings, survey, unknowns, needs, least, first=not turn)
-        moved, last_moved = movement(before.motion, calibration.motion, findings, survey.block), moved
+        calibration, needs = _improved(calibration, findings, patches, unknowns, needs, least, first=not turn)
+        moved, last_moved = movement(before.motion, calibration.motion, findings, patches.block), moved
         # Steps that no longer shrink follow the model's error, not the frames.
         stalled = turn > 1 and not (needs.dense or needs.pattern) and moved > max(0.6 * last_moved, SETTLED)
         settled = (
@@ -72,14 +74,21 @@ def refine(
     return calibration
 
 
-def _study(frames: Frames, calibration: Calibration, survey: Survey, needs: Needs) -> Steps[list[Findings]]:
+def _study(
+    frames: Frames, calibration: Calibration, patches: Patches, needs: Needs
+) -> Steps[list[ResidualSums]]:
     # A field and a pattern have a value everywhere.
-    windows = survey.cover() if needs.dense or needs.pattern else survey.patches
+    windows = patches.cover() if needs.dense or needs.pattern else patches.windows
     work = partial(
-        study, frames.only(calibration.frames), calibration, survey.factor, survey.block, wary=needs.wary
+        residual_sums,
+        frames.only(calibration.frames),
+        calibration,
+        patches.factor,
+        patches.block,
+        wary=needs.wary,
     )
     findings = []
-    for found in survey.workers.map(work, windows):
+    for found in patches.workers.map(work, windows):
         findings.append(found)
         yield Step("Refining the motion", len(findings) / len(windows))
     return findings
@@ -87,8 +96,8 @@ def _study(frames: Frames, calibration: Calibration, survey: Survey, needs: Need
 
 def _improved(
     calibration: Calibration,
-    findings: list[Findings],
-    survey: Survey,
+    findings: list[ResidualSums],
+    patches: Patches,
     unknowns: Unknowns,
     needs: Needs,
     least: float,
@@ -104,13 +113,13 @@ def _improved(
 
     motion, dense = calibration.motion, needs.dense
     if dense:
-        motion = fit_field(motion, findings, survey.block, calibration.window).relative_to(reference)
+        motion = fit_field(motion, findings, patches.block, calibration.window).relative_to(reference)
     elif unknowns.kinds:
         kinds = [kind for kind in unknowns.kinds if kind != "dense"]
-        motion, warps = fit_matrices(motion, findings, survey.block, calibration.window, kinds or ["affine"])
+        motion, warps = fit_matrices(motion, findings, patches.block, calibration.window, kinds or ["affine"])
         motion = motion.relative_to(reference)
         # After a long first step, what is left may still be the coarse registration's error.
-        warps = warps and not (first and movement(calibration.motion, motion, findings, survey.block) > 1)
+        warps = warps and not (first and movement(calibration.motion, motion, findings, patches.block) > 1)
         dense = "dense" in unknowns.kinds and (warps or not kinds)
 
     slope = max(float(np.sqrt(np.mean([found.slope**2 for found in findings]))), least)
@@ -126,7 +135,7 @@ def _improved(
 
 
 def _settled(
-    before: Calibration, after: Calibration, findings: list[Findings], moved: float, turn: int
+    before: Calibration, after: Calibration, findings: list[ResidualSums], moved: float, turn: int
 ) -> bool:
     [old], [new] = before.sensors, after.sensors
     if new.pattern is not None:

@@ -17,14 +17,14 @@ from ..solve.robust import POINT_LIMIT
 from ..solve.tile import Tile
 from .patches import HALO
 
-# The terms whose products `Findings.products` sums.
+# The terms whose products `ResidualSums.products` sums.
 ONE, LIGHT, BEND_DOWN, BEND_ACROSS, RESIDUAL = range(5)
-# What `Findings.blocks` sums, after the five numbers of the motion.
+# What `ResidualSums.blocks` sums, after the five numbers of the motion.
 BLOCK_COUNT, BLOCK_SQUARE, BLOCK_LIGHT, BLOCK_SLOPE = range(5, 9)
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class ResidualSums:
     core: Window
     blocks: Array
     """(frames, block rows, block columns, 9). With the image's slope g, per input pixel, and the residual r:
@@ -41,21 +41,21 @@ class Findings:
     """The scene's root-mean-square slope."""
 
 
-def all_blocks(findings: Sequence[Findings]) -> Array:
+def all_blocks(findings: Sequence[ResidualSums]) -> Array:
     """(frames, blocks, 9)"""
     return np.concatenate(
         [found.blocks.reshape(len(found.blocks), -1, 9) for found in findings], axis=1, dtype=float
     )
 
 
-def sample_counts(findings: Sequence[Findings]) -> Array:
+def sample_counts(findings: Sequence[ResidualSums]) -> Array:
     """(frames,)"""
     return np.sum([found.blocks[..., BLOCK_COUNT].sum(axis=(1, 2)) for found in findings], axis=0) + 1e-9
 
 
-def study(
+def residual_sums(
     frames: Frames, calibration: Calibration, factor: int, block: int, core: Window, *, wary: bool = False
-) -> Findings:
+) -> ResidualSums:
     """Solve one patch of a single channel roughly, and compare each frame with it.
 
     `wary` says that parts of the frames are known not to fit, so the image has to be cleared of them first.
@@ -93,7 +93,7 @@ def study(
     slope = 2 * np.sqrt(sum(np.mean(np.diff(inner, axis=axis) ** 2) for axis in (0, 1)) / 2)
     freedom = _freedom(tile, calibration, weights, core)
     sensor_window = Window(*corner, *(corner + size))
-    return Findings(core, blocks, products, sensor_window, sensor_sums, freedom, float(slope))
+    return ResidualSums(core, blocks, products, sensor_window, sensor_sums, freedom, float(slope))
 
 
 def _freedom(tile: Tile, calibration: Calibration, weights: Array, core: Window) -> float:

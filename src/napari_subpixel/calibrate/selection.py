@@ -8,11 +8,11 @@ from ..base.arrays import Array
 from ..data.limits import BRIGHTEST, FAINTEST, Unusable
 from ..model.calibration import Calibration
 from .known import Known
-from .thumbnails import Glance
+from .thumbnails import Thumbnails
 
 
 @dataclass(frozen=True, eq=False)
-class Roll:
+class FrameSelection:
     indices: tuple[int, ...]
     """In the stack, of all the chosen frames."""
     reasons: dict[int, str]
@@ -20,7 +20,7 @@ class Roll:
     """The frame that each exact copy repeats."""
 
     @classmethod
-    def call(cls, seen: Glance, known: Known) -> "Roll":
+    def of(cls, seen: Thumbnails, known: Known) -> "FrameSelection":
         """Leave out the frames that are blank, excluded or copies."""
         reasons = dict.fromkeys(np.flatnonzero(~seen.varied).tolist(), "blank")
         if known.motion is not None:
@@ -36,7 +36,7 @@ class Roll:
                 f"Frame {known.reference} cannot be the reference "
                 f"({reasons[reference]}). Choose another, or none."
             )
-        largest = np.fmax.reduce(np.abs(seen.thumbnails), axis=None)
+        largest = np.fmax.reduce(np.abs(seen.images), axis=None)
         if 0 < largest < FAINTEST or largest > BRIGHTEST:
             raise ValueError(
                 f"The frames' largest value is {largest:.0e}, outside the range from {FAINTEST:.0e} to "
@@ -46,7 +46,7 @@ class Roll:
         originals = {}
         present = cls(seen.indices, reasons, {}).present.tolist()
         for position in sorted(present, key=lambda position: position != reference):
-            content = seen.thumbnails[position].tobytes() + seen.crops[position].tobytes()
+            content = seen.images[position].tobytes() + seen.crops[position].tobytes()
             if (first := firsts.setdefault(content, position)) != position:
                 originals[position] = first
         return cls(
@@ -57,7 +57,7 @@ class Roll:
     def present(self) -> Array:
         return np.array([position for position in range(len(self.indices)) if position not in self.reasons])
 
-    def without(self, reasons: dict[int, str]) -> "Roll":
+    def without(self, reasons: dict[int, str]) -> "FrameSelection":
         return replace(self, reasons=self.reasons | reasons)
 
     def completed(self, found: Calibration) -> Calibration:

@@ -11,8 +11,8 @@ from ..data.frames import Frames
 from ..model.calibration import Calibration
 from ..model.prior import Prior
 from ..model.psf import PSF, GaussianPSF
-from .cross_validation import NO_BLUR, Trial
-from .patches import Survey
+from .cross_validation import NO_BLUR, ValidationPatch
+from .patches import Patches
 from .psf.estimate import estimate_psf, narrower, narrower_aperture
 
 SPARSITIES = (0.75, 0.35, 0.0)
@@ -34,35 +34,41 @@ def usual_prior(slope: float, factor: int) -> Prior:
 
 
 def choose_prior(
-    frames: Frames, calibration: Calibration, survey: Survey, *, find_psf: bool
+    frames: Frames, calibration: Calibration, patches: Patches, *, find_psf: bool
 ) -> Steps[Calibration]:
     """For one channel. With `find_psf`, the PSF is estimated too."""
-    usual = usual_prior(calibration.priors[0].slope, survey.factor)
+    usual = usual_prior(calibration.priors[0].slope, patches.factor)
     if len(calibration.frames) < 2:  # one frame cannot tell noise from texture, so it is only interpolated
         lone = replace(usual, strength=1e-6, sparsity=0, floor=0.001)
         return replace(calibration, priors=(lone,), psf=GaussianPSF() if find_psf else calibration.psf)
     working = replace(calibration, psf=NO_BLUR) if find_psf else calibration
-    trial_of = partial(Trial, frames.only(calibration.frames), working, survey.factor)
+    trial_of = partial(ValidationPatch, frames.only(calibration.frames), working, patches.factor)
     trials = []
-    for trial in survey.workers.map(trial_of, survey.patches if find_psf else survey.patches[:TRIAL_PATCHES]):
+    for trial in patches.workers.map(
+        trial_of, patches.windows if find_psf else patches.windows[:TRIAL_PATCHES]
+    ):
         trials.append(trial)
         yield Step("Estimating the blur" if find_psf else "Choosing the strength", 0.03 * len(trials))
     psf = calibration.psf
     if find_psf:
-        psf = estimate_psf(list(survey.workers.map(Trial.recording, trials)), survey.factor)
+        psf = estimate_psf(list(patches.workers.map(ValidationPatch.recording, trials)), patches.factor)
     del trials[TRIAL_PATCHES:]
-    list(survey.workers.map(partial(Trial.hold_out, psf=psf), trials))
+    list(patches.workers.map(partial(ValidationPatch.hold_out, psf=psf), trials))
 
     def prior_at(sparsity: float, step: float) -> Prior:
         return replace(usual, strength=usual.strength * RATIO**step, sparsity=sparsity)
 
     def loss_of(psf: PSF, sparsity: float, step: float) -> float:
-        return sum(survey.workers.map(partial(Trial.loss, psf=psf, prior=prior_at(sparsity, step)), trials))
+        return sum(
+            patches.workers.map(
+                partial(ValidationPatch.loss, psf=psf, prior=prior_at(sparsity, step)), trials
+            )
+        )
 
     misfit = min(calibration.sensors[0].misfit, 0.15)
     step, loss = yield from _descend(partial(loss_of, psf, SPARSITIES[0]), 0, 0.4)
     if find_psf:
-        psf, step, loss = yield from _narrow(loss_of, psf, step, loss, survey.factor)
+        psf, step, loss = yield from _narrow(loss_of, psf, step, loss, patches.factor)
     sparsity, step = yield from _soften(loss_of, psf, step, loss)
     doubt = _psf_doubt(psf, step) if find_psf else 0
     # The frames share the PSF's error and part of the model's, which leaving some out cannot reveal.

@@ -19,8 +19,8 @@ BATCH_PIXELS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
-    thumbnails: Array
+class Thumbnails:
+    images: Array
     """(frames, rows, columns) the channels mixed, without spikes, binned; NaN where missing."""
     binning: int
     bounds: Window
@@ -48,7 +48,7 @@ class Glance:
         return matrix
 
 
-def glance(frames: Frames, workers: Workers) -> Steps[Glance]:
+def read_thumbnails(frames: Frames, workers: Workers) -> Steps[Thumbnails]:
     shape = frames.bounds.shape
     binning = max(min(math.ceil(math.sqrt(frames.bounds.area) / THUMBNAIL_SIDE), min(shape) // 32), 1)
     binning = max(binning, 2 if min(shape) >= 96 else 1)
@@ -67,7 +67,7 @@ def glance(frames: Frames, workers: Workers) -> Steps[Glance]:
     piled = counts.sum(axis=0) >= 4 * len(frames) + 2 * runners_up.sum(axis=0)
     clipped = (counts * piled).max(axis=1) / frames.bounds.area
     ceilings = np.where(piled, highest, np.inf)
-    return Glance(
+    return Thumbnails(
         thumbnails, binning, frames.bounds, frames.indices, crops, shares, varied, ceilings, clipped
     )
 

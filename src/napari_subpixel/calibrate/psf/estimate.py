@@ -15,7 +15,7 @@ from scipy import fft
 from ...base.arrays import Array
 from ...model.psf import PSF, DiffractionPSF, GaussianPSF
 from ...model.spline import spline_transfer
-from ..cross_validation import Recording
+from ..cross_validation import BlurredScene
 from .edge_profiles import Fits, edge_cuts, fit_cuts
 
 WIDTHS = np.geomspace(0.18, 1.8, 40)  # sigma of all the blur together, in input pixels
@@ -29,7 +29,7 @@ NARROWING = 0.77  # of the variance, in one step
 USUAL_SHARPENING = 0.6
 
 
-def estimate_psf(recordings: Sequence[Recording], factor: int) -> PSF:
+def estimate_psf(recordings: Sequence[BlurredScene], factor: int) -> PSF:
     sharpening = _sharpening(recordings)
     recorded = [recording.spline for recording in recordings]
     cuts, normals = edge_cuts(recorded, factor)
@@ -133,7 +133,7 @@ def _variance_by_power(recorded: Sequence[Array], factor: int, sharpening: float
     return float(excess / (4 * np.pi**2 * (bands[1] ** 2 - bands[0] ** 2)))
 
 
-def _sharpening(recordings: Sequence[Recording]) -> float:
+def _sharpening(recordings: Sequence[BlurredScene]) -> float:
     """A camera that sharpens its pictures also sharpens their noise, whatever the scene."""
     powers = np.full((2, 2), 1e-30)
     for recording in recordings:

@@ -11,7 +11,7 @@ from ...base.arrays import Array
 from ...base.steps import Step, Steps
 from ...model.blur import smoothed
 from ...model.motion import Motion
-from ..thumbnails import Glance
+from ..thumbnails import Thumbnails
 from .lucas_kanade import SMALLEST_OVERLAP, Match, Template, correlate, spectra, warp
 
 FINEST, COARSEST = 0.7, 4.0  # sigmas of the band that is registered, in thumbnail pixels
@@ -20,7 +20,7 @@ CLEAR = 0.9  # correlation above which a match needs no second opinion
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
+class CoarseRegistration:
     motion: Motion
     reference: int
     """A position among the frames."""
@@ -39,22 +39,24 @@ class View(NamedTuple):
     """The correlation between neighbouring frames."""
 
 
-def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Track]:
+def coarse_registration(
+    thumbnails: Thumbnails, candidates: Array, reference: int | None
+) -> Steps[CoarseRegistration]:
     """Place the frames at the positions `candidates`. Without a `reference`, the first sound one is taken."""
     if len(candidates) == 1:
-        alone = np.where(np.arange(len(glance.thumbnails))[:, None] == candidates, [0.0, 0.0], np.nan)
-        return Track(Motion.from_shifts(alone), int(candidates[0]), {}, np.ones(len(alone)))
+        alone = np.where(np.arange(len(thumbnails.images))[:, None] == candidates, [0.0, 0.0], np.nan)
+        return CoarseRegistration(Motion.from_shifts(alone), int(candidates[0]), {}, np.ones(len(alone)))
     # The highest correlation that two pictures of noise reach by chance.
-    chance = 5 * math.sqrt(2 * math.pi * FINEST**2 / glance.thumbnails[0].size)
-    view = _view(glance, candidates, stripes=False)
+    chance = 5 * math.sqrt(2 * math.pi * FINEST**2 / thumbnails.images[0].size)
+    view = _view(thumbnails, candidates, stripes=False)
     if view.typical < 2 * chance:  # stripes along an axis may be all that the scene has
-        striped = _view(glance, candidates, stripes=True)
+        striped = _view(thumbnails, candidates, stripes=True)
         view = striped if striped.typical > 0.7 else view
     images, contrasts, typical = view
     order = list(images)
     lowest = RELATED * typical if typical > 1.5 * chance else 0.0
     if reference is None:
-        exposed = glance.clipped[candidates] < np.median(glance.clipped[candidates]) + 0.2
+        exposed = thumbnails.clipped[candidates] < np.median(thumbnails.clipped[candidates]) + 0.2
         sound = candidates[exposed & (contrasts > np.median(contrasts) / 4)].tolist() or order
         reference = _first_related({position: images[position] for position in sound}, 1.5 * lowest)
 
@@ -69,9 +71,9 @@ def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Tra
         matches = {position: match._replace(correlation=0.0) for position, match in matches.items()}
 
     featureless = bool(np.median([match.correlation for match in matches.values()]) < 0.6 * chance)
-    enlarge = glance.enlargement
-    matches = _simplified(matches, lowest, glance.thumbnails.shape[1:])
-    matrices, lost = np.full((len(glance.thumbnails), 3, 3), np.nan), {}
+    enlarge = thumbnails.enlargement
+    matches = _simplified(matches, lowest, thumbnails.images.shape[1:])
+    matrices, lost = np.full((len(thumbnails.images), 3, 3), np.nan), {}
     for position, match in matches.items():
         if position == reference or not lowest or match.correlation >= lowest:
             matrices[position] = enlarge @ np.linalg.inv(enlarge @ match.matrix)
@@ -83,7 +85,9 @@ def track(glance: Glance, candidates: Array, reference: int | None) -> Steps[Tra
         correlations = np.array([matches[position].correlation for position in order])
         shown = contrasts * np.clip(correlations / max(float(np.median(correlations)), lowest), 0.1, 1)
         gains[candidates] = shown / shown[order.index(reference)]
-    return Track(Motion("affine", matrices).relative_to(reference), reference, lost, gains, featureless)
+    return CoarseRegistration(
+        Motion("affine", matrices).relative_to(reference), reference, lost, gains, featureless
+    )
 
 
 def _simplified(matches: dict[int, Match], lowest: float, shape: tuple[int, ...]) -> dict[int, Match]:
@@ -112,18 +116,18 @@ def without_shading(thumbnails: Array) -> Array:
     return (images - smoothed(images, COARSEST) / (smoothed(masks, COARSEST) + np.float32(1e-6))) * masks
 
 
-def _view(glance: Glance, positions: Array, *, stripes: bool) -> View:
+def _view(thumbnails: Thumbnails, positions: Array, *, stripes: bool) -> View:
     """The thumbnails without their shading, their finest noise, or the sensor's own pattern."""
-    valid, tiny = np.isfinite(glance.thumbnails[positions]), np.float32(1e-6)
+    valid, tiny = np.isfinite(thumbnails.images[positions]), np.float32(1e-6)
     masks = valid[:1] if (valid == valid[0]).all() else valid
-    images = without_shading(glance.thumbnails[positions])
+    images = without_shading(thumbnails.images[positions])
     for axis in () if stripes else (1, 2):  # offsets by column and by row
         images -= (
             images.sum(axis, keepdims=True)
             / (masks.sum(axis, keepdims=True, dtype=np.float32) + tiny)
             * masks
         )
-    images -= _white_pattern(images.mean(axis=0), glance, positions) * masks
+    images -= _white_pattern(images.mean(axis=0), thumbnails, positions) * masks
     cover = smoothed(masks, FINEST)
     images = smoothed(images, FINEST) / np.maximum(cover, 0.05)  # which also fills small holes
     # No bright object may outvote the rest of the picture.
@@ -135,18 +139,18 @@ def _view(glance: Glance, positions: Array, *, stripes: bool) -> View:
     return View(dict(zip(positions.tolist(), images, strict=True)), contrasts, typical)
 
 
-def _white_pattern(mean: Array, glance: Glance, positions: Array) -> Array:
+def _white_pattern(mean: Array, thumbnails: Thumbnails, positions: Array) -> Array:
     """The part of the mean thumbnail that may be fixed pixel offsets, which would pull every shift to zero.
 
     Offsets are as strong from one pixel to the next as at any scale. No scene is, after the blur.
     """
-    crops = glance.grey_crops[positions]
+    crops = thumbnails.grey_crops[positions]
     fine = np.nan_to_num(np.diff(np.diff(crops, axis=1), axis=2) / 2)
     first, second = fine[::2].mean(axis=0), fine[1::2].mean(axis=0)
     variance = (np.median(np.abs(first + second)) ** 2 - np.median(np.abs(first - second)) ** 2) * 1.48**2 / 4
     waves = fft.dctn(mean, norm="ortho")
     power = smoothed(waves**2, 2.0) / smoothed(np.ones_like(waves), 2.0) + np.float32(1e-30)
-    share = np.minimum(1.3 * max(variance, 0) / glance.binning**2, power) / power
+    share = np.minimum(1.3 * max(variance, 0) / thumbnails.binning**2, power) / power
     return fft.idctn(waves * share, norm="ortho")
 
 

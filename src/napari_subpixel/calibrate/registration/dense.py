@@ -9,12 +9,12 @@ from scipy import fft
 from ...base.arrays import Array, Window
 from ...model.motion import Motion
 from ...solve.conjugate_gradients import conjugate_gradients
-from ..residuals import Findings, sample_counts
+from ..residuals import ResidualSums, sample_counts
 
 CORRELATED = 0.7  # neighbouring residuals are not independent, so they count for less
 
 
-def fit_field(motion: Motion, findings: Sequence[Findings], block: int, bounds: Window) -> Motion:
+def fit_field(motion: Motion, findings: Sequence[ResidualSums], block: int, bounds: Window) -> Motion:
     """One node per block. The findings must cover `bounds`."""
     shape = tuple(-(-size // block) for size in bounds.shape)
     sums = np.zeros((len(motion.matrices), 5, *shape), np.float32)
@@ -38,7 +38,7 @@ def with_field(motion: Motion, field: Array, block: int, bounds: Window) -> Moti
     return replace(motion, kind="dense", field=field, origin=(float(top), float(left)), spacing=float(block))
 
 
-def _unexplained(sums: Array, findings: Sequence[Findings]) -> Array:
+def _unexplained(sums: Array, findings: Sequence[ResidualSums]) -> Array:
     """(frames,) the variance that will remain once the blocks have moved, over the one that weighed them."""
     own = sums[:, 0] + sums[:, 2] + 1e-3
     explained = np.sum((sums[:, 3] ** 2 + sums[:, 4] ** 2) / own, axis=(1, 2))

@@ -13,7 +13,7 @@ from ...model.blur import smoothed
 from ...model.calibration import Calibration
 from ...model.motion import Motion, project
 from ...model.sampling import sample
-from ..thumbnails import Glance
+from ..thumbnails import Thumbnails
 from .coarse import FINEST, without_shading
 from .dense import with_field
 
@@ -21,16 +21,16 @@ NEIGHBOURHOOD = 3.0  # sigma of the area that moves together, in thumbnail pixel
 ALIASING = 0.3  # flow, in thumbnail pixels, that aliasing alone can cause, and the image would then keep
 
 
-def first_field(glance: Glance, calibration: Calibration, block: int) -> Steps[Motion]:
+def first_field(thumbnails: Thumbnails, calibration: Calibration, block: int) -> Steps[Motion]:
     """The calibration's matrices, with a field that has one node per block."""
     motion, reference = calibration.motion, calibration.reference_position
-    shape = glance.thumbnails.shape[1:]
-    enlarge = glance.enlargement
+    shape = thumbnails.images.shape[1:]
+    enlarge = thumbnails.enlargement
     matrices = np.linalg.inv(motion.matrices @ enlarge) @ enlarge
     pixels = np.indices(shape, np.float32).reshape(2, -1)
 
     def image(position: int) -> Array:
-        thumbnail = glance.thumbnails[glance.indices.index(calibration.frames[position])]
+        thumbnail = thumbnails.images[thumbnails.indices.index(calibration.frames[position])]
         return smoothed(without_shading(thumbnail[None])[0], FINEST) / np.float32(
             calibration.sensors[0].gains[position]
         )
@@ -48,7 +48,9 @@ def first_field(glance: Glance, calibration: Calibration, block: int) -> Steps[M
         return (values.reshape(shape) - template) * inside.reshape(shape)
 
     counts = [-(-size // block) for size in calibration.window.shape]
-    nodes = (np.indices(counts).reshape(2, -1) * block + (block - glance.binning) / 2) / glance.binning
+    nodes = (
+        np.indices(counts).reshape(2, -1) * block + (block - thumbnails.binning) / 2
+    ) / thumbnails.binning
     field = np.zeros((len(matrices), 2, *counts), np.float32)
     for side in (range(reference + 1, len(matrices)), range(reference - 1, -1, -1)):
         flow: Array = np.zeros((2, *shape), np.float32)
@@ -69,7 +71,7 @@ def first_field(glance: Glance, calibration: Calibration, block: int) -> Steps[M
             for _ in range(3):
                 back = -np.array([_read(part, nodes + back)[0] for part in flow])
             if np.quantile(np.abs(back), 0.95) > ALIASING:
-                field[position] = back.reshape(2, *counts) * glance.binning
+                field[position] = back.reshape(2, *counts) * thumbnails.binning
             yield Step("Following the motion", position / len(matrices))
     return with_field(replace(motion, field=None), field, block, calibration.window)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...base.arrays import Array, Window
 from ...model.motion import Motion, MotionKind, project
-from ..residuals import Findings, all_blocks, sample_counts
+from ..residuals import ResidualSums, all_blocks, sample_counts
 
 PARAMETERS: dict[MotionKind, int] = {"translation": 2, "affine": 6, "projective": 8}
 WORTHWHILE = 0.03  # misfit per sample, in noise variances, that justifies a richer model
@@ -20,17 +20,17 @@ def block_centres(core: Window, block: int) -> Array:
     return np.array(np.meshgrid(*((edge[:-1] + edge[1:] - 1) / 2 for edge in edges), indexing="ij"))
 
 
-def tensors(blocks: Array) -> tuple[Array, Array]:
+def curvatures_and_right_hand_sides(blocks: Array) -> tuple[Array, Array]:
     """Each block's 2 x 2 curvature of the misfit, and its pull towards a better place."""
     return blocks[..., [0, 1, 1, 2]].reshape(*blocks.shape[:-1], 2, 2), blocks[..., 3:5]
 
 
 def fit_matrices(
-    motion: Motion, findings: Sequence[Findings], block: int, bounds: Window, kinds: Sequence[MotionKind]
+    motion: Motion, findings: Sequence[ResidualSums], block: int, bounds: Window, kinds: Sequence[MotionKind]
 ) -> tuple[Motion, bool]:
     """The simplest of `kinds` that fits, and whether a field on top of it would fit clearly better."""
     centres = np.concatenate([block_centres(found.core, block).reshape(2, -1) for found in findings], axis=1)
-    curvatures, pulls = tensors(all_blocks(findings))
+    curvatures, pulls = curvatures_and_right_hand_sides(all_blocks(findings))
     curvatures += DAMPING * np.eye(2)
     samples = sample_counts(findings).sum()
 
@@ -70,7 +70,7 @@ def fit_matrices(
     return replace(motion, kind=kind, matrices=matrices), _warps(findings, curvatures, left, samples)
 
 
-def _warps(findings: Sequence[Findings], curvatures: Array, pulls: Array, samples: float) -> bool:
+def _warps(findings: Sequence[ResidualSums], curvatures: Array, pulls: Array, samples: float) -> bool:
     """Whether neighbouring blocks pull the same way, as they do under a warp but not under noise."""
     starts = np.cumsum([0] + [found.blocks[0, ..., 0].size for found in findings])
     numbers = [
@@ -91,7 +91,7 @@ def _times(matrices: Array, vectors: Array) -> Array:
     return matrices[..., 0] * vectors[..., :1] + matrices[..., 1] * vectors[..., 1:]
 
 
-def movement(before: Motion, after: Motion, findings: Sequence[Findings], block: int) -> float:
+def movement(before: Motion, after: Motion, findings: Sequence[ResidualSums], block: int) -> float:
     """How much a step changed the prediction: the mean square per sample, in noise variances."""
     centres = np.concatenate([block_centres(found.core, block).reshape(2, -1) for found in findings], axis=1)
     blocks = all_blocks(findings)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...base.arrays import Array
 from ...model.sensor import relative_variance
-from ..residuals import BLOCK_COUNT, BLOCK_LIGHT, BLOCK_SLOPE, BLOCK_SQUARE, Findings, all_blocks
+from ..residuals import BLOCK_COUNT, BLOCK_LIGHT, BLOCK_SLOPE, BLOCK_SQUARE, ResidualSums, all_blocks
 
 FITTING = 3.0  # times the expected variance, up to which a block counts
 FEWEST_SAMPLES = 8
@@ -26,7 +26,7 @@ class Noise(NamedTuple):
     """The share of the blocks that did not fit."""
 
 
-def fit_noise(findings: Sequence[Findings], variances: Array, reference: int) -> Noise:
+def fit_noise(findings: Sequence[ResidualSums], variances: Array, reference: int) -> Noise:
     """`variances` are those that the findings were made with."""
     blocks = all_blocks(findings)
     counts = blocks[..., BLOCK_COUNT] * (blocks[..., BLOCK_COUNT] >= FEWEST_SAMPLES)

@@ -7,12 +7,12 @@ import numpy as np
 
 from ...base.arrays import Array, Window, binned
 from ...model.calibration import Calibration
-from ..residuals import Findings
+from ..residuals import ResidualSums
 
 FAINTEST_PATTERN = 0.08  # of the noise's variance
 
 
-def shows_pattern(calibration: Calibration, findings: Sequence[Findings]) -> bool:
+def shows_pattern(calibration: Calibration, findings: Sequence[ResidualSums]) -> bool:
     """Whether different frames' residuals agree at the same sensor pixel, nearly all over the sensor.
 
     A part of the scene that happens to keep still on the sensor must not be taken for a pattern.
@@ -27,7 +27,7 @@ def shows_pattern(calibration: Calibration, findings: Sequence[Findings]) -> boo
     return bool(np.count_nonzero(well_seen) >= 4 and np.quantile(shares, 0.15) > FAINTEST_PATTERN)
 
 
-def fit_pattern(pattern: Array | None, window: Window, findings: Sequence[Findings]) -> Array:
+def fit_pattern(pattern: Array | None, window: Window, findings: Sequence[ResidualSums]) -> Array:
     """Offsets by column, by row and by pixel, each shrunk by how well the frames pin it down."""
     sums = np.zeros((3, *window.shape), np.float32)
     for found in findings:

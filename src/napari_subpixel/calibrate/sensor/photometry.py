@@ -8,7 +8,7 @@ import numpy as np
 from ...base.arrays import Array
 from ...model.blur import blur_groups
 from ...model.sensor import Sensor
-from ..residuals import LIGHT, ONE, RESIDUAL, Findings, sample_counts
+from ..residuals import LIGHT, ONE, RESIDUAL, ResidualSums, sample_counts
 from .noise import Noise
 
 MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
@@ -17,7 +17,7 @@ SAME_BLUR = 0.02  # difference in that variance that does not matter
 
 
 def fit_frames(
-    sensor: Sensor, frame_blur: Array, findings: Sequence[Findings], found: Noise, floor: float
+    sensor: Sensor, frame_blur: Array, findings: Sequence[ResidualSums], found: Noise, floor: float
 ) -> tuple[Sensor, Array]:
     """Regress each frame's residuals on the image and its second differences. `floor` is the least noise."""
     products = np.sum([patch.products for patch in findings], axis=0)
@@ -51,7 +51,7 @@ def fit_frames(
     return fresh, _extra_blur(extras[groups] ** 2 + 2 * fits[:, 2:], 2 * np.sqrt(errors[:, 2:]))
 
 
-def _leverage(findings: Sequence[Findings], counts: Array, variances: Array) -> Array:
+def _leverage(findings: Sequence[ResidualSums], counts: Array, variances: Array) -> Array:
     """The share of each frame's noise that the image absorbs."""
     mean = min(sum(found.freedom for found in findings) / counts.sum(), 0.7)
     odds = mean / (1 - mean) / variances / np.average(1 / variances, weights=counts)
