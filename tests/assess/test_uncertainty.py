@@ -64,7 +64,7 @@ def test_follows_channels_region_and_gamma():
 
 def test_is_found_once_and_only_when_read(monkeypatch):
     calls = []
-    monkeypatch.setattr("napari_subpixel.run.result.pixel_errors", lambda *_: calls.append(None))
+    monkeypatch.setattr("napari_subpixel.run.result.pixel_errors", lambda *_, **__: calls.append(None))
     result = reconstruct(simulate(shape=(32, 32)).stack, psf=0.3)
     assert not calls
     assert result.uncertainty is result.uncertainty
