@@ -1,5 +1,8 @@
 """The manual's examples run, and it leaves nothing out."""
 
+import doctest
+import inspect
+import pkgutil
 import re
 import shlex
 from pathlib import Path
@@ -48,3 +51,15 @@ def test_the_readme_links_to_every_page():
 def test_the_api_page_has_every_public_name():
     listed = re.findall(r"^::: napari_subpixel\.(\w+)", PAGES["docs/api.md"], re.MULTILINE)
     assert set(napari_subpixel.__all__) <= set(listed)
+
+
+@pytest.mark.parametrize("name", re.findall(r"^::: ([\w.]+)", PAGES["docs/api.md"], re.MULTILINE))
+def test_a_public_name_has_a_numpydoc_docstring_whose_examples_run(name, tmp_path, monkeypatch):
+    if ".gui." in name:
+        pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
+    public = pkgutil.resolve_name(name)
+    assert re.search(r"^(Parameters|Attributes|Raises)\n-+$", inspect.getdoc(public), re.MULTILINE)
+    monkeypatch.chdir(tmp_path)
+    names = vars(inspect.getmodule(public))
+    examples = doctest.DocTestParser().get_doctest(inspect.getdoc(public), dict(names), name, None, 0)
+    assert not doctest.DocTestRunner().run(examples).failed

@@ -2,7 +2,7 @@
 
     python training/train.py weights.npz --minutes 60
 
-The network is the twin of `napari_subpixel.solve.network`, which runs it without PyTorch.
+The network is defined in `napari_subpixel.solve.network`, which runs it without PyTorch.
 """
 
 import argparse
@@ -18,10 +18,11 @@ from torch import nn
 from torch.nn import functional
 
 from napari_subpixel.solve.edge_prior import FORWARDS
-from napari_subpixel.solve.guided import ITERATIONS, USUAL_SPREAD, applied, difference_penalty
+from napari_subpixel.solve.guided import ITERATIONS, applied, difference_penalty
 from napari_subpixel.solve.image_solver import solve_image
+from napari_subpixel.solve.network import BLOCKS, STAGES, run_stage
 
-STAGES, BLOCKS, WIDTH = 3, 2, 48
+WIDTH = 48
 BATCH, FRESH, POOL = 6, 2, 500  # problems in a step, new ones in a step, and those to choose from
 BORDER = 3  # fine pixels that a tile's halo would hide
 
@@ -77,18 +78,13 @@ def convolution(inputs, outputs, gain):
 
 
 class Stage(nn.Module):
+    """The kernels of one stage."""
+
     def __init__(self):
         super().__init__()
         self.enter = convolution(22, WIDTH, 0.7)
         self.inner = nn.ModuleList(convolution(WIDTH, WIDTH, gain) for gain in (1.4, 0.4) * BLOCKS)
         self.leave = convolution(WIDTH, 24, 0.01)
-
-    def forward(self, features, state):
-        with torch.autocast("cpu", torch.bfloat16):
-            state = state + self.enter(features.contiguous(memory_format=torch.channels_last))
-            for first, second in zip(self.inner[::2], self.inner[1::2], strict=True):
-                state = state + second(first(state).relu_())
-            return functional.pixel_shuffle(self.leave(state).float().contiguous(), 2), state
 
 
 def restore(stages, problems):
@@ -103,18 +99,17 @@ def restore(stages, problems):
         torch.from_numpy(np.stack([one.guided.conditions for one in problems])), 2
     )
     guide, state, corrections = torch.zeros_like(picture), 0, []
-    for stage in stages:
-        image = picture + correction
-        down = functional.pad(image.diff(dim=2), (0, 0, 0, 1))
-        across = functional.pad(image.diff(dim=3), (0, 1))
-        fine = torch.cat([0.5 * down, 0.5 * across, 5 * (correction - guide)], 1) / scale
-        outputs, state = stage(torch.cat([functional.pixel_unshuffle(fine, 2), conditions], 1), state)
-        guide = correction + 0.3 * scale * outputs[:, :1]
-        correction = Solve.apply(
-            guide, USUAL_SPREAD * torch.exp(2 * torch.tanh(outputs[:, 1:5] / 4)), problems
-        )
+
+    def convolve(planes, name):
+        with torch.autocast("cpu", torch.bfloat16):
+            return stages.get_submodule(name)(planes.contiguous(memory_format=torch.channels_last)).float()
+
+    for stage in range(STAGES):
+        inputs = picture, correction, guide, scale, conditions
+        (guide, spreads, error), state = run_stage(torch, convolve, stage, inputs, state)
+        correction = Solve.apply(guide, spreads, problems)
         corrections.append(correction)
-    return corrections, 0.6 * scale * torch.exp(3 * torch.tanh(outputs[:, 5:] / 6))
+    return corrections, error
 
 
 def losses(stages, problems):

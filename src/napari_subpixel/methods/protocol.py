@@ -9,6 +9,7 @@ from ..base.workers import Workers
 from ..data.frames import Frames
 from ..model.calibration import Calibration
 from ..model.motion import MotionKind
+from ..model.psf import PSF
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,16 @@ class Problem:
     nonnegative: bool = False
     refine_motion: bool = False
     """Whether the calibration's motion is only an estimate, which a method may improve."""
+
+
+class Size(NamedTuple):
+    """What is known of a problem before anything is read."""
+
+    frames: int
+    channels: int
+    window: Window
+    factor: int
+    psf: PSF | None
 
 
 class Solution(NamedTuple):
@@ -52,7 +63,7 @@ class Method(Protocol):
     separable: ClassVar[bool]
     """Whether parts of a picture can be solved apart, as problems of their own."""
 
-    def memory(self, frames: int, channels: int, window: Window, factor: int, threads: int) -> int:
+    def memory(self, size: Size, threads: int) -> int:
         """About the most bytes that solving needs. Raises a ValueError beyond the method's own limit."""
 
     def solve(self, problem: Problem, workers: Workers) -> Steps[Solution]:

@@ -24,7 +24,7 @@ WIDENING = 1.35  # from a mean absolute error to the deviation that covers simul
 
 class Thorough(TiledMethod):
     name: ClassVar[str] = "thorough"
-    bytes_per_fine_pixel: ClassVar[int] = 800
+    bytes_per_fine_pixel: ClassVar[int] = 500
 
     def solve_tile(self, tile: Tile, problem: TileProblem) -> Array:
         return _weights_and_errors(tile, problem)[0]

@@ -17,22 +17,27 @@ from ..model.calibration import Calibration
 from ..model.camera import Camera
 from ..model.motion import MotionKind
 from ..model.prior import Prior
+from ..model.psf import GaussianPSF
 from ..model.sampling import Cutouts, joint_outline
 from ..solve.edge_prior import as_published
 from ..solve.posterior import posterior_deviations
 from ..solve.tile import Tile
 from ..solve.tiling import tile_side, tiles, working_factor
-from .protocol import Problem, Solution
+from .protocol import Problem, Size, Solution
 
 Outcome = TypeVar("Outcome")
 
-USUAL_HALO = 6  # input pixels, for the estimate of the memory, which is made before the blur is known
-BYTES_PER_SAMPLE = 40
+WIDE_PSF = GaussianPSF(0.8)  # assumed by the estimate of the memory, until the blur is known
+BYTES_PER_SAMPLE, BYTES_PER_EQUATION = 32, 100
 
 
 def halo_for(calibration: Calibration) -> int:
     """The input pixels beyond a tile that still bear on it."""
-    return 3 + math.ceil(min(calibration.psf.reach, 32) + 2 * calibration.frame_blur.max())
+    return _halo(calibration.psf.reach, calibration.frame_blur.max())
+
+
+def _halo(reach: float, frame_blur: float = 0) -> int:
+    return 3 + math.ceil(min(reach, 32) + 2 * frame_blur)
 
 
 def frames_for(frames: Frames, calibration: Calibration, window: Window) -> Steps[Frames]:
@@ -78,7 +83,8 @@ class TiledMethod(ABC):
     shows_field: ClassVar[bool] = False
     unsupported: ClassVar[tuple[str, ...]] = ()
     separable: ClassVar[bool] = True
-    bytes_per_fine_pixel: ClassVar[int] = 400
+    bytes_per_fine_pixel: ClassVar[int] = 180
+    """Of working arrays, which the channels use in turn."""
 
     @abstractmethod
     def solve_tile(self, tile: Tile, problem: TileProblem) -> Array:
@@ -89,11 +95,14 @@ class TiledMethod(ABC):
         self.solve_tile(tile, problem)
         return posterior_deviations(tile, problem.priors, problem.binning)
 
-    def memory(self, frames: int, channels: int, window: Window, factor: int, threads: int) -> int:
-        factor = working_factor(factor)
-        cores = tiles(window, tile_side(frames * channels, factor, USUAL_HALO))
-        per_pixel = frames * BYTES_PER_SAMPLE + factor**2 * self.bytes_per_fine_pixel
-        return min(threads, len(cores)) * cores[-1].grown(USUAL_HALO).area * channels * per_pixel
+    def memory(self, size: Size, threads: int) -> int:
+        factor, halo = working_factor(size.factor), _halo((size.psf or WIDE_PSF).reach)
+        cores = tiles(size.window, tile_side(size.frames * size.channels, factor, halo))
+        per_channel = size.frames * BYTES_PER_SAMPLE + factor**2 * BYTES_PER_EQUATION
+        per_pixel = size.channels * per_channel + factor**2 * self.bytes_per_fine_pixel
+        return (
+            min(threads, len(cores)) * cores[-1].grown(halo + halo // 2).area * per_pixel
+        )  # with its margin
 
     def solve(self, problem: Problem, workers: Workers) -> Steps[Solution]:
         shape = problem.window.scaled(problem.factor).shape

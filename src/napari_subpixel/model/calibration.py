@@ -14,28 +14,41 @@ from .sensor import Sensor
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Every per-frame array has one row for each entry of `frames`. Edit with `dataclasses.replace`."""
+    """All that was estimated about a stack. Edit it with `dataclasses.replace`.
+
+    Attributes
+    ----------
+    frames : tuple of int
+        The frames' indices in the stack. Every per-frame array has one row for each.
+    reference : int
+        Index in the stack of the frame whose content and units the result shows.
+    frame_shape : (rows, columns)
+    window : Window
+        The part of the frames that was studied.
+    motion : Motion
+    psf : GaussianPSF, DiffractionPSF or MeasuredPSF
+        The blur of the sharpest frames.
+    frame_blur : ndarray, (frames, 2)
+        Each frame's Gaussian sigma on top of `psf`, (row, column), in input pixels.
+    sensors, priors : tuple of Sensor, tuple of Prior
+        One of each per channel.
+    left_out : dict of str
+        Why frames are not used, by index in the stack.
+    featureless : bool
+        Whether the frames match each other no better than noise does.
+    """
 
     frames: tuple[int, ...]
-    """The frames' indices in the stack."""
     reference: int
-    """Index in the stack of the frame whose content and units the result shows."""
     frame_shape: tuple[int, int]
     window: Window
-    """The part of the frames that was studied."""
     motion: Motion
     psf: PSF
-    """The blur of the sharpest frames."""
     frame_blur: Array
-    """(frames, 2) each frame's Gaussian sigma on top of `psf`, (row, column), in input pixels."""
     sensors: tuple[Sensor, ...]
-    """One per channel."""
     priors: tuple[Prior, ...]
-    """One per channel."""
     left_out: dict[int, str] = field(default_factory=dict)
-    """Why frames are not used, by index in the stack. Each reason completes "left out: ..."."""
     featureless: bool = False
-    """Whether the frames match each other no better than noise does."""
 
     @property
     def reference_position(self) -> int:

@@ -15,17 +15,29 @@ MotionKind = Literal["translation", "affine", "projective", "dense"]
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """Point `p` of frame i shows the reference at `q + field[i](q)`, where `q = matrices[i] p`."""
+    """Point `p` of frame i shows the reference at `q + field[i](q)`, where `q = matrices[i] p`.
+
+    Attributes
+    ----------
+    kind : "translation", "affine", "projective" or "dense"
+    matrices : ndarray, (frames, 3, 3)
+        They act on (row, column, 1), in input pixels. NaN for a frame whose place is unknown.
+    field : ndarray of float32, (frames, 2, node rows, node columns), or None
+        The coefficients of a quadratic B-spline, in input pixels, if the motion is dense.
+    origin, spacing : (row, column), float
+        Where the first node lies in the reference frame, and the distance between nodes.
+
+    Examples
+    --------
+    >>> Motion.from_shifts(np.array([[0, 0], [1.5, -2]])).shifts((64, 64))[1].tolist()
+    [1.5, -2.0]
+    """
 
     kind: MotionKind
     matrices: Array
-    """(frames, 3, 3), acting on (row, column, 1). NaN for a frame whose place is unknown."""
     field: Array | None = None
-    """(frames, 2, node rows, node columns) float32 coefficients of a quadratic B-spline, if dense."""
     origin: tuple[float, float] = (0.0, 0.0)
-    """Where the first node lies in the reference frame."""
     spacing: float = 1.0
-    """The distance between nodes."""
 
     @classmethod
     def from_shifts(cls, shifts: Array) -> "Motion":

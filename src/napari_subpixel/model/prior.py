@@ -9,13 +9,21 @@ DEGREES = (0, 90, 45, 135)
 
 @dataclass(frozen=True)
 class Prior:
-    """The rule that turns the local roughness of one channel into its edge weights."""
+    """The rule that turns the local roughness of one channel into its edge weights.
+
+    Attributes
+    ----------
+    slope : float
+        The scene's root-mean-square gradient, in input units per input pixel.
+    strength : float
+        How firmly the image is held smooth, relative to that gradient.
+    sparsity : float
+        0 smooths everywhere alike; towards 1, flat areas are smoothed more and edges less.
+    floor : float
+        The least edge weight, as a share of the samples' weight. It bounds how far errors are amplified.
+    """
 
     slope: float
-    """The scene's root-mean-square slope, in input units per input pixel."""
     strength: float
-    """How firmly the image is held smooth, relative to that slope."""
     sparsity: float
-    """0 smooths everywhere alike; towards 1, flat areas are smoothed more and edges less."""
     floor: float = 0.0
-    """The least edge weight, as a share of the samples' weight. It bounds how far errors are amplified."""

@@ -13,14 +13,21 @@ UNSHARP_MASK = np.array([0.02, 0.23, 0.5, 0.23, 0.02])  # cameras compare a pixe
 
 @dataclass(frozen=True)
 class GaussianPSF:
-    """Gaussian optics in front of a square pixel."""
+    """Gaussian optics in front of a square pixel.
+
+    Attributes
+    ----------
+    sigma : float or (row, column)
+        Of the optics alone, in input pixels.
+    aperture : float
+        Side of the pixel's sensitive square, in input pixels. 0 samples at a point.
+    sharpening : float
+        The amount of an unsharp mask that the camera applied to its own pixels.
+    """
 
     sigma: float | tuple[float, float] = 0.0
-    """Of the optics alone: one number, or (row, column)."""
     aperture: float = 1.0
-    """Side of the pixel's sensitive square. 0 samples at a point."""
     sharpening: float = 0.0
-    """The amount of an unsharp mask that the camera applied to its own pixels."""
 
     def __post_init__(self) -> None:
         sigma = np.asarray(self.sigma, dtype=float)
@@ -53,12 +60,23 @@ class GaussianPSF:
 
 @dataclass(frozen=True)
 class DiffractionPSF:
-    """A perfect round lens in front of a square pixel."""
+    """A perfect round lens in front of a square pixel.
+
+    Attributes
+    ----------
+    cutoff : float
+        The highest frequency that the lens passes, in cycles per input pixel.
+    aperture : float
+        Side of the pixel's sensitive square, in input pixels.
+
+    Examples
+    --------
+    >>> DiffractionPSF.from_lens(1.25, wavelength=500, pixel_size=100)
+    DiffractionPSF(cutoff=0.5, aperture=1.0)
+    """
 
     cutoff: float
-    """The highest frequency that the lens passes, in cycles per input pixel."""
     aperture: float = 1.0
-    """Side of the pixel's sensitive square."""
 
     def __post_init__(self) -> None:
         if not 0.02 <= self.cutoff < math.inf:
@@ -94,13 +112,16 @@ class DiffractionPSF:
 class MeasuredPSF:
     """The picture of a point, such as a bead, with its background removed and the pixel's blur included.
 
-    Its centre of mass counts as its centre, so it does not move the result.
+    Attributes
+    ----------
+    kernel : ndarray, (rows, columns)
+        In any unit. Its centre of mass counts as its centre, so it does not move the result.
+    oversampling : int
+        Kernel pixels per input pixel.
     """
 
     kernel: Array
-    """(rows, columns), in any unit."""
     oversampling: int = 1
-    """Kernel pixels per input pixel."""
 
     def __post_init__(self) -> None:
         kernel = np.asarray(self.kernel, dtype=float)

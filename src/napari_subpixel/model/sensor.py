@@ -12,26 +12,37 @@ DARKEST = 0.1  # the least variance, as a share of that at the mean level
 
 @dataclass(frozen=True, eq=False)
 class Sensor:
-    """One channel's response and noise. Light is in the reference frame's units."""
+    """One channel's response and noise. Light is in the reference frame's units.
+
+    Attributes
+    ----------
+    gains, offsets : ndarray, (frames,)
+        Frame i records `gains[i] * light + offsets[i]`, in input units.
+    noise : ndarray, (frames,)
+        The standard deviation where the light is at `level`, in input units. Model error counts.
+    level : float
+        The scene's mean light.
+    shot : float
+        Shot noise: the share by which the variance grows per unit of light above `level`.
+    ceiling : float
+        The value at which the sensor clips.
+    pattern : ndarray, (rows, columns), or None
+        Fixed offsets over the calibration's window, in input units.
+    misfit : float
+        Model error that grows with the scene's gradient: its deviation over the gradient, in input pixels.
+    stuck : ndarray, (n, 2), or None
+        The rows and columns of hot and dead pixels.
+    """
 
     gains: Array
-    """(frames,)"""
     offsets: Array
-    """(frames,), in input units."""
     noise: Array
-    """(frames,) standard deviation where the light is at `level`, in input units. Model error counts."""
     level: float = 0.0
-    """The scene's mean."""
     shot: float = 0.0
-    """Shot noise: the share by which the variance grows per unit of light above `level`."""
     ceiling: float = math.inf
-    """The value at which the sensor clips."""
     pattern: Array | None = None
-    """(rows, columns) fixed offsets over the calibration's window, in input units."""
     misfit: float = 0.0
-    """Model error that grows with the scene's slope: its deviation over the slope, in input pixels."""
     stuck: Array | None = None
-    """(n, 2) the rows and columns of hot and dead pixels."""
 
     @classmethod
     def plain(cls, noise: Array) -> "Sensor":

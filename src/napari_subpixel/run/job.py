@@ -12,7 +12,7 @@ from ..data.corrections import corrected_frames
 from ..data.frames import Frames
 from ..data.stack import Stack
 from ..methods import METHODS
-from ..methods.protocol import Method
+from ..methods.protocol import Method, Size
 from . import validation
 from .layout import Layout
 from .memory import image_memory, working_memory
@@ -72,8 +72,9 @@ class Job:
         layout = Layout.of(stack, self.window, settings.factor, indices[:: sliding.step] if sliding else None)
         self.blocks = blocks_of(self.window, settings.factor, self.method)
         at_once = len(indices) if sliding is None else min(sliding.length, len(indices))
+        block = Size(at_once, stack.channels, self.blocks[0], settings.factor, self.known.psf)
         threads = settings.threads or core_count()
-        self.working_memory = working_memory(stack, at_once, layout, self.blocks[0], self.method, threads)
+        self.working_memory = working_memory(stack, self.window, block, self.method, threads)
         """Bytes, beside the images."""
         images = sum(image_memory(layout, out) for out in (settings.out, *[None] * len(siblings)))
         self.layout = replace(layout, footprint=self.working_memory + images)

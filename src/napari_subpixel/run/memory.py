@@ -11,24 +11,22 @@ import psutil
 from ..base.arrays import Window
 from ..data import lazy, spool
 from ..data.stack import Stack
-from ..methods.protocol import Method
+from ..methods.protocol import Method, Size
 from .layout import Layout
 
 BYTES_PER_VALUE = 4
 EDGE_MAPS = 4
-COMPILED_CODE = 60 * 2**20  # bytes that loading the kernels takes
+COMPILED_CODE = 80 * 2**20  # bytes that loading the kernels takes
 USABLE = 0.8  # share of the limit
 CGROUPS = Path("/sys/fs/cgroup")
 
 
-def working_memory(
-    stack: Stack, frames: int, layout: Layout, block: Window, method: Method, threads: int
-) -> int:
-    """Bytes for the spool of a lazy stack, and for solving one block from `frames` frames."""
-    samples = 0 if isinstance(stack.data, np.ndarray) else frames * stack.channels * layout.window.area
-    solution = block.scaled(layout.factor).area * (2 * stack.channels + EDGE_MAPS) * BYTES_PER_VALUE
-    solving = method.memory(frames, stack.channels, block, layout.factor, threads)
-    return COMPILED_CODE + min(BYTES_PER_VALUE * samples, spool.LARGEST_IN_MEMORY) + solution + solving
+def working_memory(stack: Stack, window: Window, block: Size, method: Method, threads: int) -> int:
+    """Bytes for the spool of a lazy stack's `window`, and for solving one block of it."""
+    samples = 0 if isinstance(stack.data, np.ndarray) else block.frames * block.channels * window.area
+    spooled = min(BYTES_PER_VALUE * samples, spool.LARGEST_IN_MEMORY)
+    solution = block.window.area * block.factor**2 * (block.channels + EDGE_MAPS) * BYTES_PER_VALUE
+    return COMPILED_CODE + spooled + solution + method.memory(block, threads)
 
 
 def image_memory(layout: Layout, out: Any) -> int:

@@ -8,13 +8,13 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from ...base.arrays import Array, Window
+from ...base.arrays import Array
 from ...base.steps import Step, Steps, drain
 from ...base.workers import Workers
 from ...model.motion import Motion, MotionKind
 from ...model.prior import DIRECTIONS
 from ..adaptive import Adaptive
-from ..protocol import Problem, Solution
+from ..protocol import Problem, Size, Solution
 from .chantas import NonStationary
 from .circulant import Aliasing, CirculantModel
 from .observations import Observations, read_observations
@@ -38,15 +38,15 @@ class PublishedMethod:
     unsupported: ClassVar[tuple[str, ...]] = ("nonnegative", "scheduler")
     separable: ClassVar[bool] = False
 
-    def memory(self, frames: int, channels: int, window: Window, factor: int, threads: int) -> int:
-        size = window.area * factor**2 * max(frames, factor**2)
-        if size > LARGEST_JOB:
+    def memory(self, size: Size, threads: int) -> int:
+        units = size.window.area * size.factor**2 * max(size.frames, size.factor**2)
+        if units > LARGEST_JOB:
             raise ValueError(
                 f"The {self.name} method holds everything in memory, and this job is "
-                f"{size / LARGEST_JOB:.1f} times its limit ({LARGEST_JOB:,} result pixels times frames). "
+                f"{units / LARGEST_JOB:.1f} times its limit ({LARGEST_JOB:,} result pixels times frames). "
                 "Choose a region, fewer frames or a lower factor, or use the adaptive method."
             )
-        return _BYTES_PER_UNIT * size
+        return _BYTES_PER_UNIT * units
 
     def solve(self, problem: Problem, workers: Workers) -> Steps[Solution]:
         raise NotImplementedError
