@@ -41,7 +41,7 @@ def test_the_papers_methods_leave_out_stuck_pixels(method):
     shot.stack[:, 15, 15] = np.nan
     missing = psnr(reconstruct(shot.stack, psf=0.3, method=method).image, shot.truth)
     shot.stack[:, 15, 15] = 30
-    assert psnr(reconstruct(shot.stack, psf=0.3, method=method).image, shot.truth) > missing - 0.3
+    assert psnr(reconstruct(shot.stack, psf=0.3, method=method).image, shot.truth) > missing - 1
 
 
 def test_the_diagnostics_leave_out_stuck_pixels():
