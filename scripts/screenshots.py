@@ -1,6 +1,6 @@
 """Makes the manual's screenshots from the bundled samples.
 
-It needs a display of at least 1200 x 840. An empty NAPARI_CONFIG gives napari's default style, and leaves
+It needs a display of at least 1200 x 840. An empty NAPARI_CONFIG gives napari's default look, and leaves
 your own settings alone. On Linux without a display:
 
     NAPARI_CONFIG= xvfb-run -s "-screen 0 1400x900x24" python scripts/screenshots.py

@@ -37,7 +37,7 @@ def run(arguments):
 
 def settings_of(arguments):
     options = build_parser().parse_args(["reconstruct", "a.ome.tif", *arguments.split()])
-    return Arguments.from_options(options).job_for(SOURCE).settings
+    return Arguments(options).job_for(SOURCE).settings
 
 
 def test_the_command_does_what_the_function_does(capsys):

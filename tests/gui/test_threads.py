@@ -169,7 +169,7 @@ print(dock.last_run.found.image.shape)
 
 
 def test_labels_can_be_coloured_during_a_run_under_workqueue():
-    """numba's result_or_series threading layer aborts the process if two threads enter parallel kernels."""
+    """numba's plainest threading layer aborts the process if two threads enter parallel kernels."""
     environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}
     done = subprocess.run([sys.executable, "-c", WORKQUEUE], env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout.strip()) == (0, "(80, 96)"), done.stderr

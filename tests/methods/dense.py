@@ -38,7 +38,7 @@ def laplacian_matrix(shape):
 
 
 def small_case(shape=(5, 6), factor=2, missing=0.0):
-    """Observations of 5 frames with a blur each, its model, and the frames' matrices."""
+    """Observations of 5 frames with a blur each, their model, and the frames' matrices."""
     rng = np.random.default_rng(1)
     sigmas, shifts = rng.uniform(0.15, 0.35, 5), rng.uniform(-1, 1, (5, 2))
     matrices = [frame_matrix(shape, factor, *pair) for pair in zip(sigmas, shifts, strict=True)]

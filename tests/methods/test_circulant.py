@@ -14,13 +14,13 @@ GRIDS = [((5, 6), 1), ((5, 6), 2), ((4, 5), 2), ((5, 3), 3)]
 
 
 @pytest.mark.parametrize(("shape", "factor"), GRIDS)
-def test_camera_equals_its_matrices(shape, factor):
+def test_the_model_equals_its_matrices(shape, factor):
     _, model, matrices = small_case(shape, factor)
     assert_allclose(matrix_of(model.project, model.aliasing.fine_shape), np.vstack(matrices), atol=1e-12)
     assert_allclose(matrix_of(model.back_project, (5, *shape)), np.vstack(matrices).T, atol=1e-12)
 
 
-def test_camera_with_a_lopsided_psf_passes_the_dot_test():
+def test_the_model_with_a_lopsided_psf_passes_the_dot_test():
     rng, aliasing = np.random.default_rng(0), Aliasing((6, 8), 2)
     blurs = aliasing.blurs(MeasuredPSF(rng.random((5, 4)), oversampling=4), np.zeros((3, 2)))
     model = CirculantModel(aliasing, blurs, rng.normal(size=(3, 2)))

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from napari_subpixel.experiments import chantas, start, tang
+from napari_subpixel.experiments import chantas, common, tang
 from napari_subpixel.experiments.__main__ import main
 from napari_subpixel.samples import simulate
 
@@ -54,8 +54,8 @@ def test_the_trial_tells_a_blurred_frame_from_the_others():
     rng, scene = np.random.default_rng(0), simulate(shape=(40, 40), frames=1).truth
     shifts, widths = rng.uniform(-1, 1, (8, 2)) * (np.arange(8) > 0)[:, None], [1] * 7 + [2.5]
     stack = np.concatenate(
-        [start.photographed(scene, s[None], w, 8) for s, w in zip(shifts, widths, strict=True)]
+        [common.photographed(scene, s[None], w, 8) for s, w in zip(shifts, widths, strict=True)]
     )
     stack += rng.normal(0, 0.005, stack.shape)
-    found = chantas.widths_by_trial(stack, start.plain_calibration(stack, shifts / 2, 2.5, 0.01))
+    found = chantas.widths_by_trial(common.plain_problem(stack, shifts / 2, 2.5, 0.01))
     assert found == pytest.approx(widths)

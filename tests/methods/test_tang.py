@@ -10,8 +10,8 @@ from scipy import ndimage
 from napari_subpixel.methods.published.circulant import CirculantModel
 from napari_subpixel.methods.published.tang import (
     FieldObjective,
+    FrameView,
     Penalties,
-    View,
     field_laplacian,
     restored,
     tang,
@@ -24,14 +24,14 @@ C = np.array([0.5, 1.5, 0.2, 1.8, 1.0])
 
 @pytest.fixture
 def case():
-    """A observations, its views, and each view's matrix by SciPy's interpolation."""
+    """Observations, their views, and each view's matrix by SciPy's interpolation."""
     observations, model, _ = small_case(missing=0.2)
     rng, aliasing = np.random.default_rng(2), model.aliasing
     sigma = 0.3
     blur = aliasing.fold(np.outer(*(np.exp(-2 * (np.pi * 2 * sigma * f) ** 2) for f in aliasing.frequencies)))
     still = CirculantModel(aliasing, blur[None].astype(complex), np.zeros((1, 2)))
     start = 2 + 0.6 * np.indices(FINE)
-    views = [View(still, start, rng.uniform(-0.4, 0.4, (2, *FINE))) for _ in range(5)]
+    views = [FrameView(still, start, rng.uniform(-0.4, 0.4, (2, *FINE))) for _ in range(5)]
     matrices = [
         frame_matrix((5, 6), 2, sigma, (0, 0)) @ warp_matrix(view.start + view.field) for view in views
     ]
@@ -42,7 +42,7 @@ def warp_matrix(places):
     return matrix_of(lambda image: ndimage.map_coordinates(image, places, order=2, mode="grid-wrap"), FINE)
 
 
-def test_the_warp_interpolates_and_has_the_right_adjoint_and_slopes():
+def test_the_warp_interpolates_and_has_the_right_adjoint_and_gradient():
     rng = np.random.default_rng(0)
     places = rng.uniform(1, 8, (2, *FINE))
     warp = Warp(places)

@@ -1,7 +1,7 @@
 """From the typed options to the core's settings: first what holds for every input, then for one."""
 
 from argparse import Namespace
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,39 +33,34 @@ _NEEDS = {
 }
 
 
-@dataclass(frozen=True)
 class Arguments:
     """What was asked of every input."""
 
-    options: Namespace
-    settings: Settings
-    sliding: Sliding | None
-    expressions: dict[str, str]
-    """Python for the settings that came from files, as `io.python_script` takes it."""
-
-    @classmethod
-    def from_options(cls, options: Namespace) -> "Arguments":
-        typed = _given(**vars(options))
+    def __init__(self, options: Namespace) -> None:
+        self.options, typed = options, _given(**vars(options))
+        self.files = [*options.inputs, *(path for path in typed.values() if isinstance(path, Path))]
+        """All that the command reads: the inputs, and every option that names a file."""
         for name, others in _NEEDS.items():
             if name in typed and typed.keys().isdisjoint(others):
                 raise ValueError(f"--{name} needs --{' or --'.join(others)}.".replace("_", "-"))
         chosen = {name: typed[name] for name in _AS_TYPED if name in typed}
-        expressions = {}
+        self.expressions: dict[str, str] = {}
+        """Python for the settings that came from files, as `io.python_script` takes it."""
         for name, reader in _READERS.items():
             if name in typed:
                 chosen[name] = getattr(io, reader)(typed[name])
-                expressions[name] = f"sp.io.{reader}({str(typed[name].resolve())!r})"
+                self.expressions[name] = f"sp.io.{reader}({str(typed[name].resolve())!r})"
         for name in ("motion", "priors"):
             if path := typed.get(f"{name}_from"):
                 chosen[name] = getattr(io.read_calibration(path), name)
-                expressions[name] = f"sp.io.read_calibration({str(path.resolve())!r}).{name}"
+                self.expressions[name] = f"sp.io.read_calibration({str(path.resolve())!r}).{name}"
         if options.psf_file:
-            expressions["psf"] = f"sp.io.read_stack({str(options.psf_file.resolve())!r}).data"
+            self.expressions["psf"] = f"sp.io.read_stack({str(options.psf_file.resolve())!r}).data"
         if options.option:
             chosen["method"] = _paper_method(options.method, dict(options.option))
         sliding = _given(length=options.window, step=options.window_step, stabilise=options.stabilise)
-        settings = Settings(**chosen, psf=_psf(options))
-        return cls(options, settings, Sliding(**sliding) if sliding else None, expressions)
+        self.settings = Settings(**chosen, psf=_psf(options))
+        self.sliding = Sliding(**sliding) if sliding else None
 
     def job_for(self, stack: io.Stack) -> Job:
         """The settings are completed by what depends on the input's axes, length and pixel size."""
@@ -77,14 +72,6 @@ class Arguments:
             chosen = chosen_frames(settings, stack.shape[frame_axis])
             settings = replace(settings, shifts=io.read_shifts(self.options.shifts, chosen))
         return Job(stack, settings, shared_motion=self.options.shared_motion, sliding=self.sliding)
-
-    @property
-    def files(self) -> list[Path]:
-        """All that the command reads: the inputs, and every option that names a file."""
-        return [
-            *self.options.inputs,
-            *(path for path in vars(self.options).values() if isinstance(path, Path)),
-        ]
 
 
 def _given(**values: Any) -> dict[str, Any]:
@@ -102,9 +89,8 @@ def _paper_method(name: str | None, values: dict[str, Any]) -> Any:
 
 def _psf(options: Namespace) -> Any:
     if options.psf_file:
-        return MeasuredPSF(
-            io.read_stack(options.psf_file).data, **_given(oversampling=options.psf_oversampling)
-        )
+        kernel = io.read_stack(options.psf_file).data
+        return MeasuredPSF(kernel, **_given(oversampling=options.psf_oversampling))
     if options.psf:
         sigma = options.psf[0] if len(options.psf) == 1 else options.psf
         return GaussianPSF(sigma, **_given(aperture=options.aperture))

@@ -14,7 +14,7 @@ from ..run.execute import execute
 from ..run.job import Job
 from ..run.settings import settings_for
 from ..samples import load_sample
-from .terminal import print_notes, with_progress
+from .reconstruct import print_outcome, with_progress
 
 
 def demo(options: Namespace) -> int:
@@ -38,8 +38,7 @@ def demo(options: Namespace) -> int:
     io.write_image(paths[1], series, stack, overwrite=options.overwrite)
     with atomic(paths[2], options.overwrite) as draft:
         picture.save(draft)
-    print_notes(stack.name, series.notes)
-    print(*paths, sep="\n")
+    print_outcome(stack.name, series.notes, paths)
     return 0
 
 

@@ -31,7 +31,7 @@ def _reconstruct(options: Namespace) -> int:
     from .arguments import Arguments
     from .reconstruct import image_paths, reconstruct_file
 
-    arguments = Arguments.from_options(options)
+    arguments = Arguments(options)
     jobs = image_paths(options.inputs, options.output, arguments.settings.factor)
     if len(jobs) == 1:
         reconstruct_file(*jobs[0], arguments)

@@ -1,21 +1,22 @@
-"""One input, from its file to all that is written for it."""
+"""Each input, from its file to all that is written for it. Standard output carries only those paths."""
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
 from .. import io
 from ..base.arrays import Index
+from ..base.steps import Outcome, Step, Steps, drain
 from ..io.atomic import atomic, check_free, check_not_input
 from ..io.reading import short_name
 from ..io.script import source_expression
 from ..run.execute import execute
-from ..run.series import Series
 from .arguments import Arguments
-from .terminal import print_notes, with_progress
-from .values import EXTRAS
+from .parser import EXTRAS
 
 
 def image_paths(inputs: list[Path], output: str | None, factor: int) -> list[tuple[Path, Path]]:
@@ -60,12 +61,23 @@ def reconstruct_file(source: Path, target: Path, arguments: Arguments) -> None:
     series = with_progress(execute(job, output), stack.name, options.quiet)
     if not to_store:
         io.write_image(target, series, stack, **writing)
-    written = [target] + [
-        path for kind, index, path in extras if _save(kind, index, path, series, stack, arguments)
-    ]
+    written = [target]
+    for kind, index, path in extras:
+        if kind == "script":
+            script = io.python_script(series, source_expression(stack), arrays=arguments.expressions)
+            with atomic(path, options.overwrite) as draft:
+                draft.write_text(script, encoding="utf-8")
+        elif kind == "edges":
+            io.write_edge_weights(path, series, stack, overwrite=options.overwrite)
+        elif kind == "shifts":
+            io.write_shifts(path, series, overwrite=options.overwrite)
+        elif index in series.results:
+            io.write_calibration(path, series.results[index].calibration, overwrite=options.overwrite)
+        else:  # a blank plane has no calibration
+            continue
+        written.append(path)
     if not options.quiet:
-        print_notes(stack.name, series.notes)
-        print(*written, sep="\n", flush=True)
+        print_outcome(stack.name, series.notes, written)
 
 
 def _extras(target: Path, kinds: list[str], kept: tuple[int, ...]) -> Iterator[tuple[str, Index, Path]]:
@@ -77,19 +89,21 @@ def _extras(target: Path, kinds: list[str], kept: tuple[int, ...]) -> Iterator[t
                 yield kind, index, target.with_name("_".join([stem, *map(str, index)]) + EXTRAS[kind])
 
 
-def _save(kind: str, index: Index, path: Path, series: Series, stack: io.Stack, arguments: Arguments) -> bool:
-    """Whether there was something to write. A blank plane has no calibration."""
-    overwrite = arguments.options.overwrite
-    if kind == "edges":
-        io.write_edge_weights(path, series, stack, overwrite=overwrite)
-    elif kind == "shifts":
-        io.write_shifts(path, series, overwrite=overwrite)
-    elif kind == "script":
-        script = io.python_script(series, source_expression(stack), arrays=arguments.expressions)
-        with atomic(path, overwrite) as draft:
-            draft.write_text(script, encoding="utf-8")
-    elif index in series.results:
-        io.write_calibration(path, series.results[index].calibration, overwrite=overwrite)
-    else:
-        return False
-    return True
+def with_progress(steps: Steps[Outcome], name: str, quiet: bool = False) -> Outcome:
+    """Run a job under a progress bar, which is left out where no terminal would show it."""
+    form = "{percentage:3.0f}% |{bar:24}| {elapsed} {desc}"
+    with tqdm(total=1, desc=name, bar_format=form, leave=False, disable=quiet or None) as bar:
+
+        def show(step: Step) -> None:
+            label = f"{name}: {step.stage}"
+            if not bar.disable and bar.desc != label:
+                bar.set_description_str(label)
+            bar.update(min(step.fraction, 1) - bar.n)
+
+        return drain(steps, show)
+
+
+def print_outcome(name: str, notes: tuple[str, ...], paths: list[Path]) -> None:
+    for note in notes:
+        print(f"{name}: {note}", file=sys.stderr)
+    print(*paths, sep="\n", flush=True)

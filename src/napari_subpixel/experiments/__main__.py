@@ -11,7 +11,7 @@ from ..io.atomic import atomic, check_free
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(prog="python -m napari_subpixel.experiments", description=__doc__)
     papers = parser.add_subparsers(dest="paper", required=True)
-    first = papers.add_parser("chantas", help="SAR beside the non-stationary prior, on a observations")
+    first = papers.add_parser("chantas", help="SAR beside the non-stationary prior, on a recording")
     first.add_argument("file", type=Path, help="a stack that moves by translation; 20 frames are used")
     second = papers.add_parser("tang", help="weighted, unweighted and known motion, on simulations")
     second.add_argument("--trials", type=int, default=5, help="scenes per point of a curve (default: 5)")
@@ -26,22 +26,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ImportError as error:
         parser.exit(1, f"{error}. Install napari-subpixel with its experiments extra.\n")
     names = chantas.FIGURES if options.paper == "chantas" else tang.FIGURES
-    text, *pictures = paths = [
-        options.output / name
-        for name in (f"{options.paper}.md", *(f"{options.paper}-{n}.png" for n in names))
-    ]
+    endings = (".md", *(f"-{name}.png" for name in names))
+    report, *pictures = paths = [options.output / f"{options.paper}{ending}" for ending in endings]
     try:
         options.output.mkdir(parents=True, exist_ok=True)
         for path in paths:
             check_free(path, options.overwrite)
         if options.paper == "chantas":
-            report = chantas.repeat(options.file)
+            text, figures = chantas.repeat(options.file)
         else:
-            report = tang.repeat(options.trials, options.size)
-        print(report.text)
-        with atomic(text, options.overwrite) as draft:
-            draft.write_text(report.text + "\n", encoding="utf-8")
-        for path, figure in zip(pictures, report.figures, strict=True):
+            text, figures = tang.repeat(options.trials, options.size)
+        print(text)
+        with atomic(report, options.overwrite) as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
+        for path, figure in zip(pictures, figures, strict=True):
             with atomic(path, options.overwrite) as draft:
                 figure.savefig(draft, format="png", dpi=110)
     except FileExistsError as error:

@@ -1,9 +1,10 @@
 """The experiment of Chantas et al.: 20 real frames at factor 2, by SAR and by the non-stationary prior.
 
-A observations has no truth, so the claims on edges and ringing are also measured on simulations.
+A recording has no truth, so the claims on edges and ringing are also measured on simulations.
 """
 
 import time
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,16 +16,14 @@ from scipy import ndimage
 from ..assess.estimate import Estimate
 from ..base.arrays import Array
 from ..io import guess_axes, read_stack
-from ..methods.published.circulant import Aliasing, CirculantModel
-from ..methods.published.driver import PublishedMethod
-from ..methods.published.observations import read_observations
+from ..methods.protocol import Problem
+from ..methods.published.circulant import CirculantModel
+from ..methods.published.driver import PublishedMethod, Setup
 from ..methods.published.options import Chantas, Sar
-from ..methods.published.sar import Stationary, sar
-from ..model.calibration import Calibration
+from ..methods.published.sar import sar
 from ..model.prior import DEGREES
 from ..samples import scenes, simulate
-from .report import Report, sheet, table
-from .start import FACTOR, bilinear, frames_of, pairwise_shifts, photographed, plain_calibration, psnr, run
+from .common import FACTOR, bilinear, pairwise_shifts, photographed, plain_problem, psnr, run, sheet, table
 
 FIGURES = ("pictures", "weights", "objective", "simulated")
 FRAMES = 20
@@ -34,97 +33,71 @@ WIDTHS = np.arange(0.5, 4.01, 0.25)
 """The blur widths that are tried, as sigma in fine pixels."""
 
 
-def repeat(path: Path) -> Report:
+def repeat(path: Path) -> tuple[str, list[Figure]]:
+    """The measurements in Markdown, and the `FIGURES`."""
     stack = _first_frames(path)
     _, rows, columns = stack.shape
     # A first guess of the noise, which EM replaces.
     shifts, noise = pairwise_shifts(stack), stack.std() / 10
-    widths = widths_by_trial(stack, plain_calibration(stack, shifts, WIDTHS[-1], noise))
+    widths = widths_by_trial(plain_problem(stack, shifts, WIDTHS[-1], noise))
     padded = np.pad(stack, ((0, 0), (0, -rows % PADDED_TO), (0, -columns % PADDED_TO)))
     inside = np.s_[..., : FACTOR * rows, : FACTOR * columns]
 
     results, pictures, lines = {}, [], []
     for borders, frames, periodic in (("zero padding", padded, True), ("free margin", stack, False)):
-        calibration = plain_calibration(frames, shifts, widths, noise)
+        problem = plain_problem(frames, shifts, widths, noise)
         pictures.append({"Frame 0, bilinear": bilinear(stack[0])})
         for name, method in (("SAR", Sar(periodic=periodic)), ("Non-stationary", Chantas(periodic=periodic))):
-            result, seconds = _timed(frames, calibration, method)
+            result, seconds = _timed(problem, method)
             results[name, borders] = result
             image = pictures[-1][f"{name}, {borders}"] = result.image[inside]
-            measures = (*_slopes(image), np.median(result.noise))
-            lines.append(
-                [
-                    borders,
-                    name,
-                    *(f"{value:.3g}" for value in measures),
-                    str(len(result.objective)),
-                    f"{seconds:.3f}",
-                ]
-            )
+            # Edges set the gradient's 99th percentile, and ripple sets its median.
+            slopes = np.percentile(np.hypot(*np.gradient(image)), [99, 50])
+            measures = [f"{value:.3g}" for value in (*slopes, np.median(result.noise))]
+            lines.append([borders, name, *measures, str(len(result.objective)), f"{seconds:.3f}"])
 
-    header = [
-        "Borders",
-        "Method",
-        "Steepest gradient",
-        "Median derivative",
-        "Noise",
-        "Iterations",
-        "CPU s per iteration",
-    ]
+    header = ["Borders", "Method", "Steepest slopes", "Median slope", "Noise", "Iterations"]
     simulated, simulated_pictures = _simulations()
     text = [
         f"{len(stack)} frames of {rows} x {columns}, padded to {padded.shape[1]} x {padded.shape[2]}.",
         f"Blur widths by trial, in fine pixels: {', '.join(f'{width:g}' for width in widths)}.",
-        table(header, lines),
+        table([*header, "CPU s per iteration"], lines),
         "The paper reports 15 to 20 s per iteration, on frames of 64 x 64.",
         simulated,
     ]
     weights = results["Non-stationary", "free margin"].edge_weights
-    maps = {
-        f"a at {degrees} degrees (dark: small)": plane
-        for degrees, plane in zip(DEGREES, weights, strict=True)
-    }
+    maps = {f"a at {degrees} degrees (dark: small)": a for degrees, a in zip(DEGREES, weights, strict=True)}
     figures = [
         sheet(pictures, vmin=stack.min(), vmax=stack.max() + 0.15 * np.ptp(stack)),
         sheet([maps], norm=LogNorm(weights.min(), weights.max())),
         _objectives(results),
         sheet(simulated_pictures, vmin=-0.1, vmax=1.1),
     ]
-    return Report("\n\n".join(text), figures)
+    return "\n\n".join(text), figures
 
 
-def widths_by_trial(stack: Array, widest: Calibration) -> Array:
-    """(frames,) first the one width that SAR's evidence likes best, then the best fit to each frame."""
-    observations = read_observations(frames_of(stack), widest, widest.window, periodic=False)
-    aliasing, (channel,) = Aliasing(observations.grid.shape, FACTOR), observations.channels
+def widths_by_trial(widest: Problem) -> Array:
+    """(frames,) first the one width with the highest evidence under SAR, then the best fit to each frame."""
+    setup = Setup(widest)
+    (channel,), start = setup.observations.channels, setup.model()
 
-    def model(width: float, shifts: Array) -> CirculantModel:
-        return CirculantModel(
-            aliasing, aliasing.blurs(widest.psf, np.full((len(stack), 2), width / FACTOR)), shifts
-        )
+    def blurred(model: CirculantModel, width: float) -> CirculantModel:
+        sigmas = np.full(model.shifts.shape, width / FACTOR)
+        return replace(model, blurs=setup.aliasing.blurs(widest.calibration.psf, sigmas))
 
-    def fitted(width: float) -> Stationary:
-        shifts = widest.motion.shifts(widest.frame_shape) - observations.offsets
-        return next(islice(sar(observations, model(width, shifts), register=True), 5, None))
-
-    best = min(map(fitted, WIDTHS), key=lambda state: state.objective)
-    residuals = (
-        channel.residuals(model(width, best.model.shifts).project(best.images[0])) for width in WIDTHS
-    )
-    return WIDTHS[np.argmin([np.sum(residual**2, axis=(1, 2)) for residual in residuals], axis=0)]
+    fits = (next(islice(sar(setup.observations, blurred(start, w), register=True), 5, None)) for w in WIDTHS)
+    best = min(fits, key=lambda state: state.objective)
+    misfits = [channel.misfits(blurred(best.model, width).project(best.images[0])) for width in WIDTHS]
+    return WIDTHS[np.argmin(misfits, axis=0)]
 
 
 def _first_frames(path: Path) -> Array:
     """(frames, rows, columns) in grey."""
     source = read_stack(path)
     frame_axis, channel_axis = guess_axes(source.axes)
-    shape = source.data.shape
-    if (
-        frame_axis != 0
-        or len(shape) != 3 + (channel_axis is not None)
-        or shape[0] < 2
-        or max(shape[1:]) > LARGEST_SIDE
-    ):
+    shape = source.shape
+    one_plane = frame_axis == 0 and len(shape) == 3 + (channel_axis is not None)
+    if not one_plane or shape[0] < 2 or max(shape[1:]) > LARGEST_SIDE:
         raise ValueError(
             f"The experiment needs one stack of frames of at most {LARGEST_SIDE} x {LARGEST_SIDE}, and "
             f"{path.name} has the shape {shape}. Save a crop of one plane over time."
@@ -137,16 +110,11 @@ def _first_frames(path: Path) -> Array:
     return stack if channel_axis is None else stack.mean(axis=channel_axis)
 
 
-def _timed(stack: Array, calibration: Calibration, method: PublishedMethod) -> tuple[Estimate, float]:
+def _timed(problem: Problem, method: PublishedMethod) -> tuple[Estimate, float]:
     """The result, and the median CPU seconds of the method's own iterations."""
     times = []
-    result = run(stack, calibration, method, progress=lambda _: times.append(time.process_time()))
+    result = run(problem, method, progress=lambda _: times.append(time.process_time()))
     return result, float(np.median(np.diff(times)[-len(result.objective) :]))
-
-
-def _slopes(image: Array) -> Array:
-    """The gradient's 99th percentile, which edges set, and its median, which ripple sets."""
-    return np.percentile(np.hypot(*np.gradient(image)), [99, 50])
 
 
 def _objectives(results: dict[tuple[str, str], Estimate]) -> Figure:
@@ -168,18 +136,17 @@ def _simulations() -> tuple[str, list[dict[str, Array]]]:
         shifts = rng.uniform(-2, 2, (FRAMES, 2)) * (np.arange(FRAMES) > 0)[:, None]
         stack = photographed(whole, shifts, 1.0, margin)
         stack += rng.normal(0, 0.01, stack.shape)
-        calibration = plain_calibration(stack, pairwise_shifts(stack), 1.0, stack.std() / 10)
+        problem = plain_problem(stack, pairwise_shifts(stack), 1.0, stack.std() / 10)
 
         steepness = np.hypot(*np.gradient(truth))
         edges = steepness > np.percentile(steepness, 90)
         beside = ndimage.binary_dilation(edges, iterations=5) & (steepness <= np.median(steepness))
         pictures.append({f"{scene.__name__}: truth": truth})
         for name, method in methods.items():
-            image = pictures[-1][name] = run(stack, calibration, method).image
+            image = pictures[-1][name] = run(problem, method).image
             sharpness = np.hypot(*np.gradient(image))[edges].mean() / steepness[edges].mean()
             ringing = 100 * np.sqrt(np.mean((image - truth)[beside] ** 2))
-            lines.append(
-                [scene.__name__, name, f"{psnr(image, truth):.2f}", f"{sharpness:.2f}", f"{ringing:.2f}"]
-            )
+            measures = psnr(image, truth), sharpness, ringing
+            lines.append([scene.__name__, name, *(f"{value:.2f}" for value in measures)])
     header = ["Scene", "Method", "PSNR, dB", "Edge slope over the truth's", "Error beside edges, %"]
     return table(header, lines), pictures

@@ -1,20 +1,19 @@
 """Tang's experiment: 4 simulated frames at factor 2, with and without weights, and with known motion."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from ..base.arrays import Array
-from ..methods.published.circulant import Aliasing
-from ..methods.published.observations import read_observations
+from ..methods.protocol import Problem
+from ..methods.published.driver import Setup
 from ..methods.published.options import Tang
 from ..methods.published.tang_setup import chosen_penalties, starting_views
-from ..model.calibration import Calibration
 from ..model.motion import Motion
 from ..samples import scenes, simulate
-from .report import Report, sheet, table
-from .start import FACTOR, bilinear, frames_of, pairwise_shifts, photographed, plain_calibration, psnr, run
+from .common import FACTOR, bilinear, pairwise_shifts, photographed, plain_problem, psnr, run, sheet, table
 
 FIGURES = ("curves", "pictures")
 SNRS = (10, 20, 30, 40)
@@ -27,8 +26,7 @@ METHODS = ("Start", "Unweighted", "Weighted, same lambdas", "Weighted", "Known m
 _MARGIN = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
+class Trial(NamedTuple):
     pictures: dict[str, Array]
     """The truth, and the image of each of `METHODS`."""
     scores: Array
@@ -37,7 +35,8 @@ class Scores:
     """(2, frames) the sorted c_k of the two weighted methods that estimate the motion."""
 
 
-def repeat(trials: int, size: int) -> Report:
+def repeat(trials: int, size: int) -> tuple[str, list[Figure]]:
+    """The measurements in Markdown, and the `FIGURES`."""
     if trials < 1 or not 16 <= size <= 512:
         raise ValueError(f"Ask for at least 1 trial and a size from 16 to 512, not {trials} and {size}.")
     curves = Figure(figsize=(9, 7), layout="constrained")
@@ -55,10 +54,10 @@ def repeat(trials: int, size: int) -> Report:
         for panel, measure in zip(panels, ("Relative squared motion error", "PSNR, dB"), strict=True):
             panel.set(title=case, xlabel="SNR, dB", ylabel=measure, xticks=SNRS)
     curves.legend(*panels[1].get_legend_handles_labels(), loc="outside lower center", ncols=len(METHODS))
-    return Report("\n\n".join(text), [curves, sheet(pictures, vmin=0, vmax=1)])
+    return "\n\n".join(text), [curves, sheet(pictures, vmin=0, vmax=1)]
 
 
-def trial(snrs: Array, size: int, seed: int) -> Scores:
+def trial(snrs: Array, size: int, seed: int) -> Trial:
     """One scene with shifts of 0 to 4 fine pixels and a blur of variance 1. `snrs` is per frame, in dB."""
     rng = np.random.default_rng(seed)
     whole = simulate(scenes.leaves, (size + _MARGIN, size + _MARGIN), frames=1, seed=seed).truth
@@ -69,21 +68,16 @@ def trial(snrs: Array, size: int, seed: int) -> Scores:
     stack += noise[:, None, None] * rng.standard_normal(stack.shape)
 
     # The true noise only sets the two lambdas, which the paper picks by hand. The c_k start at 1.
-    rough = plain_calibration(stack, pairwise_shifts(stack), 1.0, noise)
-    known = plain_calibration(stack, shifts / FACTOR, 1.0, noise)
-    methods = (Tang(weighted=False), _with_unweighted_penalties(stack, rough), Tang())
-    results = [
-        *(run(stack, rough, method) for method in methods),
-        run(stack, known, Tang(), known_motion=True),
-    ]
+    rough = plain_problem(stack, pairwise_shifts(stack), 1.0, noise)
+    known = replace(plain_problem(stack, shifts / FACTOR, 1.0, noise), refine_motion=False)
+    methods = (Tang(weighted=False), _with_unweighted_penalties(rough), Tang())
+    results = [*(run(rough, method) for method in methods), run(known, Tang())]
     images = [bilinear(stack[0]), *(result.image for result in results)]
-    motions = [rough.motion, *(result.calibration.motion for result in results)]
-    scores = [
-        (psnr(image, truth), motion_error(motion, known.motion, size))
-        for image, motion in zip(images, motions, strict=True)
-    ]
+    motions = [rough.calibration.motion, *(result.calibration.motion for result in results)]
+    errors = [motion_error(motion, known.calibration.motion, size) for motion in motions]
+    scores = np.column_stack([[psnr(image, truth) for image in images], errors])
     pictures = {"Truth": truth} | dict(zip(METHODS, images, strict=True))
-    return Scores(pictures, np.array(scores), np.sort([result.frame_weights for result in results[1:3]]))
+    return Trial(pictures, scores, np.sort([result.frame_weights for result in results[1:3]]))
 
 
 def motion_error(motion: Motion, truth: Motion, size: int) -> float:
@@ -109,10 +103,8 @@ def _table(scores: Array, weights: Array) -> str:
     return table(["Measure", "Method", *(f"{snr} dB" for snr in SNRS)], lines)
 
 
-def _with_unweighted_penalties(stack: Array, calibration: Calibration) -> Tang:
-    observations = read_observations(frames_of(stack), calibration, calibration.window, periodic=False)
-    aliasing = Aliasing(observations.grid.shape, FACTOR)
-    blurs = aliasing.blurs(calibration.psf, calibration.frame_blur)
-    views = starting_views(observations, calibration.motion, aliasing, blurs)
-    penalties = chosen_penalties(observations, views, None, None, weighted=False)
+def _with_unweighted_penalties(problem: Problem) -> Tang:
+    setup = Setup(problem)
+    views = starting_views(setup.observations, problem.calibration.motion, setup.aliasing, setup.blurs)
+    penalties = chosen_penalties(setup.observations, views, None, None, weighted=False)
     return Tang(image_penalty=penalties.image[0], motion_penalty=penalties.motion)

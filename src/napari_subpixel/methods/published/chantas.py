@@ -68,17 +68,13 @@ def chantas(
     squares = _squared_differences(images, scales)
     while True:
         a = hyper_prior.best_weights(squares)
-        images = np.stack(
-            [restored(channels[c], model, beta[c], scales[c] * a, images[c]) for c in range(len(channels))]
-        )
+        unknowns = zip(channels, beta, scales, images, strict=True)
+        images = np.stack([restored(channel, model, b, scale * a, x) for channel, b, scale, x in unknowns])
         if register:
             model = registered(model, observations, images, beta)
 
         squares = _squared_differences(images, scales)
-        misfits = [
-            np.sum(channel.residuals(model.project(image)) ** 2, axis=(1, 2))
-            for channel, image in zip(channels, images, strict=True)
-        ]
+        misfits = [channel.misfits(model.project(x)) for channel, x in zip(channels, images, strict=True)]
         objective = np.sum(beta * misfits) / 2 + len(channels) * hyper_prior.energy(a, squares)
         yield NonStationary(images, model, a, float(objective))
 
@@ -87,10 +83,8 @@ def restored(channel: ObservedChannel, model: CirculantModel, beta: Array, a: Ar
     """Solve `(sum beta_i B_i'B_i + sum Q^k' A^k Q^k) x = sum beta_i B_i'y_i`."""
     typical = np.exp(np.log(a).mean(axis=(1, 2)))
     stationary = np.tensordot(typical, differences_power(*model.aliasing.frequencies), 1)
-    precondition = Covariance(model, beta * channel.counts / channel.counts.max(), stationary)
-    return best_image(
-        channel, model, beta, lambda image: differences_adjoint(a * differences(image)), precondition, start
-    )
+    inverse = Covariance(model, beta * channel.counts / channel.counts.max(), stationary)
+    return best_image(channel, model, beta, lambda x: differences_adjoint(a * differences(x)), inverse, start)
 
 
 def _squared_differences(images: Array, scales: Array) -> Array:

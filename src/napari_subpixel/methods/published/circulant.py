@@ -103,9 +103,8 @@ class CirculantModel:
 
     def back_project(self, frames: Array) -> Array:
         """The sum of `B_i' y_i`."""
-        return self.aliasing.image(
-            np.einsum("kahw,khw->ahw", self.transfers, fft.rfft2(frames).conj()).conj()
-        )
+        folded = np.einsum("kahw,khw->ahw", self.transfers, fft.rfft2(frames).conj()).conj()
+        return self.aliasing.image(folded)
 
 
 class Covariance:

@@ -1,9 +1,10 @@
 """What the published methods share. Their objectives are global, so nothing is tiled."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice
+from numbers import Integral, Real
 from typing import ClassVar, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..adaptive import Adaptive
 from ..protocol import Problem, Solution
 from .chantas import NonStationary
 from .circulant import Aliasing, CirculantModel
-from .observations import Observations, read_observations
+from .observations import read_observations
 from .sar import Stationary
 from .tang import Joint
 
@@ -29,7 +30,7 @@ State = TypeVar("State", Stationary, NonStationary, Joint)
 
 
 class PublishedMethod:
-    """A `Method`, of which subclasses supply the name, the options and `solve`."""
+    """A `Method`, of which subclasses supply the name, the options and `fit`."""
 
     name: ClassVar[str]
     objective: ClassVar[str] = "objective"
@@ -37,6 +38,18 @@ class PublishedMethod:
     shows_field: ClassVar[bool] = False
     unsupported: ClassVar[tuple[str, ...]] = ("nonnegative", "scheduler")
     separable: ClassVar[bool] = False
+    iterations: int
+    tolerance: float
+    periodic: bool = False
+
+    def __post_init__(self) -> None:
+        iterations, tolerance = self.iterations, self.tolerance
+        if not (isinstance(iterations, Integral) and iterations >= 1):
+            raise ValueError(f"iterations must be a whole number of at least 1, got {iterations!r}.")
+        if not (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1):
+            raise ValueError(
+                f"tolerance must be at least 0 and below 1, got {tolerance!r}. 0 never stops early."
+            )
 
     def memory(self, frames: int, channels: int, window: Window, factor: int, threads: int) -> int:
         size = window.area * factor**2 * max(frames, factor**2)
@@ -49,6 +62,10 @@ class PublishedMethod:
         return _BYTES_PER_UNIT * size
 
     def solve(self, problem: Problem, workers: Workers) -> Steps[Solution]:
+        yield Step("Reading the frames", 0.0)
+        return (yield from self.fit(Setup(problem, self.periodic)))
+
+    def fit(self, setup: "Setup") -> Steps[Solution]:
         raise NotImplementedError
 
     def deviations(self, problem: Problem, light: Array, workers: Workers) -> Array:
@@ -57,54 +74,41 @@ class PublishedMethod:
         return np.hypot(Adaptive().deviations(problem, mean, workers), light - mean)
 
 
-@dataclass(frozen=True, eq=False)
 class Setup:
     """Translates between a problem and the arrays in which the papers state their methods."""
 
-    problem: Problem
-    observations: Observations
-
-    @classmethod
-    def read(cls, problem: Problem, *, periodic: bool) -> Steps["Setup"]:
-        yield Step("Reading the frames", 0.0)
-        frames, calibration = problem.frames, problem.calibration
-        return cls(problem, read_observations(frames, calibration, problem.window, periodic=periodic))
-
-    def optics(self) -> tuple[Aliasing, Array]:
-        aliasing, calibration = (
-            Aliasing(self.observations.grid.shape, self.problem.factor),
-            self.problem.calibration,
-        )
-        return aliasing, aliasing.blurs(calibration.psf, calibration.frame_blur[self.observations.positions])
+    def __init__(self, problem: Problem, periodic: bool = False) -> None:
+        self.problem, calibration, window = problem, problem.calibration, problem.window
+        self.observations = read_observations(problem, periodic=periodic)
+        self.positions = self.observations.positions
+        self.aliasing = Aliasing(self.observations.grid.shape, problem.factor)
+        self.blurs = self.aliasing.blurs(calibration.psf, calibration.frame_blur[self.positions])
+        centre = (window.corner + (np.array(window.shape) - 1) / 2)[:, None]
+        self._shifts = (calibration.motion.to_frames(centre) - centre)[..., 0]
+        """(the calibration's frames, 2) at the window's centre."""
 
     def model(self) -> CirculantModel:
-        shifts = self._starting_shifts()[self.observations.positions] - self.observations.offsets
-        return CirculantModel(*self.optics(), shifts)
+        shifts = self._shifts[self.positions] - self.observations.offsets
+        return CirculantModel(self.aliasing, self.blurs, shifts)
 
     def translation(self, model: CirculantModel) -> Motion:
-        shifts = self._starting_shifts()
-        shifts[self.observations.positions] = model.shifts + self.observations.offsets
+        shifts = self._shifts.copy()
+        shifts[self.positions] = model.shifts + self.observations.offsets
         return Motion.from_shifts(shifts)
 
     def converge(
-        self,
-        states: Iterator[State],
-        iterations: int,
-        tolerance: float,
-        stage: str,
-        *,
-        relative: bool = False,
+        self, states: Iterator[State], method: PublishedMethod, stage: str, *, relative: bool = False
     ) -> Steps[tuple[State, Array]]:
         """Iterate until the objective settles. Returns the last state, and the objective after each.
 
         A log density has no natural zero, so unless `relative` its changes are measured per pixel.
         """
         objective: list[float] = []
-        for state in islice(states, iterations):
+        for state in islice(states, method.iterations):
             objective.append(state.objective)
-            yield Step(stage, len(objective) / iterations, partial(self._light, state.images))
+            yield Step(stage, len(objective) / method.iterations, partial(self._light, state.images))
             scale = state.objective if relative else self.observations.size
-            if len(objective) > 1 and abs(objective[-2] - objective[-1]) < tolerance * scale:
+            if len(objective) > 1 and abs(objective[-2] - objective[-1]) < method.tolerance * scale:
                 break
         return state, np.array(objective)
 
@@ -112,11 +116,7 @@ class Setup:
         self, images: Array, edge_weights: Array | float, motion: Motion, variances: Array, objective: Array
     ) -> Solution:
         """`edge_weights` may be one number. `variances` is (channels, frames), in the reference's units."""
-        calibration, positions, factor = (
-            self.problem.calibration,
-            self.observations.positions,
-            self.problem.factor,
-        )
+        calibration, positions = self.problem.calibration, self.positions
         sensors = []
         for sensor, variance in zip(calibration.sensors, variances, strict=True):
             noise = sensor.noise.astype(float)
@@ -124,22 +124,17 @@ class Setup:
             sensors.append(replace(sensor, noise=noise))
         absent = np.setdiff1d(np.flatnonzero(calibration.used), positions)
         left_out = {calibration.frames[position]: "it shows none of the region" for position in absent}
-        grid = self.observations.grid.scaled(factor)
-        weights = np.broadcast_to(edge_weights, (len(DIRECTIONS), *grid.shape))
-        return Solution(
-            self._light(images),
-            weights[:, *self.problem.window.scaled(factor).within(grid)].astype(np.float32),
-            objective,
-            replace(
-                calibration, motion=motion, sensors=tuple(sensors), left_out=calibration.left_out | left_out
-            ),
-        )
+        left_out = calibration.left_out | left_out
+        found = replace(calibration, motion=motion, sensors=tuple(sensors), left_out=left_out)
+        weights = np.broadcast_to(edge_weights, (len(DIRECTIONS), *self.aliasing.fine_shape))
+        return Solution(self._light(images), self._cropped(weights).astype(np.float32), objective, found)
 
-    def _starting_shifts(self) -> Array:
-        """(the calibration's frames, 2) at the window's centre."""
-        window = self.problem.window
-        centre = (window.corner + (np.array(window.shape) - 1) / 2)[:, None]
-        return (self.problem.calibration.motion.to_frames(centre) - centre)[..., 0]
+    def _cropped(self, images: Array) -> Array:
+        """The window's part of (n, *fine grid)."""
+        factor = self.problem.factor
+        return images[:, *self.problem.window.scaled(factor).within(self.observations.grid.scaled(factor))]
 
     def _light(self, images: Array) -> Array:
-        return self.observations.light(images, self.problem.window, self.problem.factor)
+        """(channels, rows, columns) of the window, in input units."""
+        levels = np.reshape([channel.level for channel in self.observations.channels], (-1, 1, 1))
+        return (self._cropped(images) + levels).astype(np.float32)

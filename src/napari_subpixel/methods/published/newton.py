@@ -41,18 +41,17 @@ class ShiftObjective:
         terms = np.stack([error, *firsts, predicted(2, 0), predicted(1, 1), predicted(0, 2)])
         weighted = terms[:3] * (self.aliasing.multiplicity / (rows * columns))
         # Read as pairs of reals, complex numbers give the real part of their inner product.
-        products = np.einsum(
-            "in,jn->ij", weighted.reshape(3, -1).view(float), terms.reshape(6, -1).view(float)
-        )
+        left, right = weighted.reshape(3, -1).view(float), terms.reshape(6, -1).view(float)
+        products = np.einsum("in,jn->ij", left, right)
         return products[0, 0], 2 * products[0, 1:3], 2 * (products[1:, 1:3] + products[0, [[3, 4], [4, 5]]])
 
 
 def newton_step(gradient: Array, hessian: Array) -> Array:
     """Newton's step near a minimum, and a bounded one downhill elsewhere."""
     curvatures, axes = np.linalg.eigh(hessian)
-    gradient = gradient @ axes
-    curvatures = np.maximum(np.abs(curvatures), np.abs(gradient) / _LONGEST_STEP + np.finfo(float).tiny)
-    return -axes @ (gradient / curvatures)
+    along = gradient @ axes
+    curvatures = np.maximum(np.abs(curvatures), np.abs(along) / _LONGEST_STEP + np.finfo(float).tiny)
+    return -axes @ (along / curvatures)
 
 
 def minimise(misfit: ShiftObjective, shift: Array) -> Array:
@@ -76,18 +75,13 @@ def registered(
     """The model, with better shifts. `precisions` is (channels, frames). The reference's shift stays."""
     # A missing pixel takes its predicted value. That only adds a term which is 0 at the present shift
     # and positive elsewhere, so what lowers this misfit also lowers that of the measured pixels.
-    measured = np.stack(
-        [
-            fft.rfft2(np.where(channel.valid, channel.pixels, model.project(image)))
-            for channel, image in zip(observations.channels, images, strict=True)
-        ]
-    )
+    channels = zip(observations.channels, images, strict=True)
+    measured = fft.rfft2([np.where(one.valid, one.pixels, model.project(image)) for one, image in channels])
     spectra = model.aliasing.spectrum(images)
     shifts = model.shifts.copy()
     for frame in observations.moving:
         weights = np.sqrt(precisions[:, frame, None, None])
         blurred = model.blurs[frame] * spectra * weights[:, None]
-        shifts[frame] = minimise(
-            ShiftObjective(model.aliasing, blurred, measured[:, frame] * weights), shifts[frame]
-        )
+        misfit = ShiftObjective(model.aliasing, blurred, measured[:, frame] * weights)
+        shifts[frame] = minimise(misfit, shifts[frame])
     return replace(model, shifts=shifts)

@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import fft, ndimage
 
 from ...base.arrays import Array, Window
-from ...data.frames import Frames
-from ...model.calibration import Calibration
 from ...model.camera import Camera
 from ...model.motion import Motion
+from ..protocol import Problem
 
-# Unmeasured input pixels on each side, over which the image can bend round to meet its other end.
+# Unmeasured input pixels on each side, over which the periodic image joins its opposite border.
 _GAP = 3
 # Without a least variance, a frame that is fitted exactly would get an infinite weight.
 _LEAST_RELATIVE_VARIANCE = 1e-10
@@ -40,8 +40,9 @@ class ObservedChannel:
         variance = np.einsum("khw,khw", self.pixels, self.pixels) / self.counts.sum()
         return _LEAST_RELATIVE_VARIANCE * float(variance or np.finfo(np.float32).tiny)
 
-    def residuals(self, predicted: Array) -> Array:
-        return (self.pixels - predicted) * self.valid
+    def misfits(self, predicted: Array) -> Array:
+        """(frames,) the sum of squared residuals over the measured pixels."""
+        return np.sum(((self.pixels - predicted) * self.valid) ** 2, axis=(1, 2))
 
     def enlarged(self, position: int | None, factor: int) -> Array:
         """One frame, enlarged bilinearly. The frames' mean fills its gaps, or stands in for None."""
@@ -78,17 +79,10 @@ class Observations:
         """The places of all frames but the reference."""
         return [frame for frame in range(len(self.positions)) if frame != self.reference]
 
-    def light(self, images: Array, window: Window, factor: int) -> Array:
-        """From (channels, *fine grid) to the window's (channels, rows, columns), in input units."""
-        inside = window.scaled(factor).within(self.grid.scaled(factor))
-        levels = np.reshape([channel.level for channel in self.channels], (-1, 1, 1))
-        return (images[:, *inside] + levels).astype(np.float32)
 
-
-def read_observations(
-    frames: Frames, calibration: Calibration, window: Window, *, periodic: bool
-) -> Observations:
-    """Read what bears on `window`: itself alone if `periodic`, and else a margin too."""
+def read_observations(problem: Problem, *, periodic: bool) -> Observations:
+    """Read the problem's window: alone if `periodic`, and else with a margin."""
+    frames, calibration, window = problem.frames, problem.calibration, problem.window
     positions = np.flatnonzero(calibration.used)
     motion = calibration.motion.select(positions)
     if periodic:
@@ -99,13 +93,8 @@ def read_observations(
         grid, offsets, wanted = _lay_out(motion, window, reach)
 
     camera = Camera(calibration, 1)
-    light = np.stack(
-        [
-            camera.correct(frames, position, Window(*(np.tile(offset, 2) + grid).tolist()))
-            for position, offset in zip(positions.tolist(), offsets, strict=True)
-        ],
-        axis=1,
-    )
+    windows = (Window(*(np.tile(offset, 2) + grid).tolist()) for offset in offsets)
+    light = np.stack(list(map(partial(camera.correct, frames), positions.tolist(), windows)), axis=1)
     valid = np.isfinite(light) & wanted
     if not valid.any(axis=(1, 2, 3)).all():
         raise ValueError("No frame has valid pixels in this region. Choose another, or widen the mask.")

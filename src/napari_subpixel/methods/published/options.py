@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import ClassVar, get_args
 
 import numpy as np
 
 from ...base.arrays import Array
 from ...base.steps import Steps, part
-from ...base.workers import Workers
 from ...model.motion import MotionKind
-from ..protocol import Problem, Solution
+from ..protocol import Solution
 from .chantas import HyperPrior, chantas
 from .driver import PublishedMethod, Setup
 from .sar import Stationary, sar, strengthened
@@ -40,19 +39,15 @@ class Sar(PublishedMethod):
     tolerance: float = 1e-4
     periodic: bool = False
 
-    def __post_init__(self) -> None:
-        _check_stopping(self.iterations, self.tolerance)
-
-    def solve(self, problem: Problem, workers: Workers) -> Steps[Solution]:
-        setup = yield from Setup.read(problem, periodic=self.periodic)
-        state, objective = yield from self._fit(setup)
-        state = strengthened(state, setup.observations, problem.strength)
+    def fit(self, setup: Setup) -> Steps[Solution]:
+        state, objective = yield from self._converge(setup)
+        state = strengthened(state, setup.observations, setup.problem.strength)
         motion, variances = setup.translation(state.model), 1 / state.frame_precisions
         return setup.solution(state.images, state.shared_precision, motion, variances, objective)
 
-    def _fit(self, setup: Setup) -> Steps[tuple[Stationary, Array]]:
+    def _converge(self, setup: Setup) -> Steps[tuple[Stationary, Array]]:
         states = sar(setup.observations, setup.model(), register=setup.problem.refine_motion)
-        return setup.converge(states, self.iterations, self.tolerance, "Fitting the SAR model")
+        return setup.converge(states, self, "Fitting the SAR model")
 
 
 @dataclass(frozen=True)
@@ -84,16 +79,14 @@ class Chantas(PublishedMethod):
         object.__setattr__(self, "l", _per_direction("l", self.l, above=2))
         if self.m is not None:
             object.__setattr__(self, "m", _per_direction("m", self.m, above=0))
-        _check_stopping(self.iterations, self.tolerance)
+        super().__post_init__()
 
-    def solve(self, problem: Problem, workers: Workers) -> Steps[Solution]:
-        setup = yield from Setup.read(problem, periodic=self.periodic)
-        start, _ = yield from part(Sar()._fit(setup), 0, 0.4)
+    def fit(self, setup: Setup) -> Steps[Solution]:
+        start, _ = yield from part(Sar()._converge(setup), 0, 0.4)
         hyper_prior = HyperPrior.of(self.l, self.m, start.shared_precision)
-        states = chantas(
-            setup.observations, start, hyper_prior, strength=problem.strength, register=problem.refine_motion
-        )
-        steps = setup.converge(states, self.iterations, self.tolerance, "Adapting the prior to the edges")
+        strength, register = setup.problem.strength, setup.problem.refine_motion
+        states = chantas(setup.observations, start, hyper_prior, strength=strength, register=register)
+        steps = setup.converge(states, self, "Adapting the prior to the edges")
         state, objective = yield from part(steps, 0.4, 1)
         motion, variances = setup.translation(state.model), 1 / start.frame_precisions
         return setup.solution(state.images, state.edge_weights, motion, variances, objective)
@@ -131,19 +124,17 @@ class Tang(PublishedMethod):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
                 raise ValueError(f"{name} must be a number above 0, or None to choose it, got {value!r}.")
-        _check_stopping(self.iterations, self.tolerance)
+        super().__post_init__()
 
-    def solve(self, problem: Problem, workers: Workers) -> Steps[Solution]:
-        setup = yield from Setup.read(problem, periodic=False)
-        observations, motion = setup.observations, problem.calibration.motion
-        views = starting_views(observations, motion, *setup.optics())
+    def fit(self, setup: Setup) -> Steps[Solution]:
+        problem, observations, motion = setup.problem, setup.observations, setup.problem.calibration.motion
+        views = starting_views(observations, motion, setup.aliasing, setup.blurs)
         given = self.image_penalty, self.motion_penalty
         penalties = chosen_penalties(observations, views, *given, weighted=self.weighted)
         penalties = penalties._replace(image=problem.strength * penalties.image)
         states = tang(observations, views, penalties, weighted=self.weighted, register=problem.refine_motion)
-        state, objective = yield from setup.converge(
-            states, self.iterations, self.tolerance, "Fitting the image, motion and weights", relative=True
-        )
+        stage = "Fitting the image, motion and weights"
+        state, objective = yield from setup.converge(states, self, stage, relative=True)
         if problem.refine_motion:
             motion = dense_motion(observations, motion, state.views)
         return setup.solution(state.images, 0.0, motion, state.variances, objective)  # it has no a^k
@@ -154,20 +145,10 @@ PUBLISHED_METHODS: dict[str, type[Sar | Chantas | Tang]] = {kind.name: kind for 
 
 def _per_direction(name: str, value: PerDirection, above: float) -> PerDirection:
     numbers = np.asarray(value)
-    if not (
-        numbers.dtype.kind in "iuf"
-        and numbers.shape in {(), (4,)}
-        and np.all((numbers > above) & np.isfinite(numbers))
-    ):
+    shaped = numbers.dtype.kind in "iuf" and numbers.shape in {(), (4,)}
+    if not (shaped and np.all((numbers > above) & np.isfinite(numbers))):
         raise ValueError(
             f"{name} must be a number above {above}, or four of them for 0, 90, 45 and 135 degrees, "
             f"got {value!r}."
         )
     return tuple(numbers.astype(float).tolist()) if numbers.ndim else float(numbers)
-
-
-def _check_stopping(iterations: int, tolerance: float) -> None:
-    if not (isinstance(iterations, Integral) and iterations >= 1):
-        raise ValueError(f"iterations must be a whole number of at least 1, got {iterations!r}.")
-    if not (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1):
-        raise ValueError(f"tolerance must be at least 0 and below 1, got {tolerance!r}. 0 never stops early.")

@@ -75,10 +75,8 @@ class Posterior:
 
         power = differences_power(*model.aliasing.frequencies)[:2].sum(axis=0) ** 2
         covariance = Covariance(model, beta * densities, a * power)
-        self.mean = best_image(
-            channel, model, beta, lambda image: a * laplacian(laplacian(image)), covariance, start
-        )
-        self.misfits = np.sum(channel.residuals(model.project(self.mean)) ** 2, axis=(1, 2))
+        self.mean = best_image(channel, model, beta, lambda x: a * laplacian(laplacian(x)), covariance, start)
+        self.misfits = channel.misfits(model.project(self.mean))
         self.roughness = np.sum(laplacian(self.mean) ** 2)
         self.frame_traces = self._share * densities * covariance.frame_traces()
         self._log_determinant = self._share * covariance.log_determinant()
@@ -129,12 +127,8 @@ def best_image(
 def strengthened(state: Stationary, observations: Observations, strength: float) -> Stationary:
     """The state with its prior multiplied by `strength`, and the images that follow."""
     a = state.prior_precisions * strength
-    images = [
-        Posterior(channel, state.model, beta, precision, image).mean
-        for channel, beta, precision, image in zip(
-            observations.channels, state.frame_precisions, a, state.images, strict=True
-        )
-    ]
+    channels = zip(observations.channels, state.frame_precisions, a, state.images, strict=True)
+    images = [Posterior(channel, state.model, *estimates).mean for channel, *estimates in channels]
     return replace(state, images=np.stack(images), prior_precisions=a)
 
 

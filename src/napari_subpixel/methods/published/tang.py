@@ -26,7 +26,7 @@ _MOST_HALVINGS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class FrameView:
     """One frame's `D B M(m_k)`, acting on the image's spline coefficients."""
 
     model: CirculantModel
@@ -60,14 +60,19 @@ class Joint:
 
     images: Array
     """(channels, fine rows, fine columns) `z`."""
-    views: Sequence[View]
+    views: Sequence[FrameView]
     variances: Array
     """(channels, frames) the mean squared residuals, pooled if the frames are not weighted."""
     objective: float
 
 
 def tang(
-    observations: Observations, views: Sequence[View], penalties: Penalties, *, weighted: bool, register: bool
+    observations: Observations,
+    views: Sequence[FrameView],
+    penalties: Penalties,
+    *,
+    weighted: bool,
+    register: bool,
 ) -> Iterator[Joint]:
     """Iterate for as long as the caller asks."""
     channels, factor = observations.channels, views[0].model.aliasing.factor
@@ -76,14 +81,10 @@ def tang(
     images = np.stack([channel.enlarged(observations.reference, factor) for channel in channels])
     c = np.ones(counts.shape)
     while True:
-        images = np.stack(
-            [restored(channels[i], views, c[i], penalties.image[i], images[i]) for i in range(len(channels))]
-        )
+        unknowns = zip(channels, c, penalties.image, images, strict=True)
+        images = np.stack([restored(channel, views, *terms) for channel, *terms in unknowns])
         splines = [spline_coefficients(image) for image in images]
-        fits = [
-            FieldObjective(channels, frame, splines, c[:, frame], penalties.motion)
-            for frame in range(len(views))
-        ]
+        fits = [FieldObjective(channels, k, splines, c[:, k], penalties.motion) for k in range(len(views))]
         views = list(views)
         for frame in observations.moving if register else ():
             views[frame] = fits[frame].registered(views[frame])
@@ -104,7 +105,7 @@ def frame_weights(variances: Array) -> Array:
 
 
 def restored(
-    channel: ObservedChannel, views: Sequence[View], c: Array, penalty: float, start: Array
+    channel: ObservedChannel, views: Sequence[FrameView], c: Array, penalty: float, start: Array
 ) -> Array:
     """Solve `(sum c_k W_k'W_k + lambda_1) z = sum c_k W_k'y_k`, where `W_k = D B M(m_k)`."""
     aliasing = views[0].model.aliasing
@@ -132,7 +133,7 @@ def restored(
     )
 
 
-def mean_response(views: Sequence[View], c: Array) -> Array:
+def mean_response(views: Sequence[FrameView], c: Array) -> Array:
     """The folded spectrum of `sum c_k W_k'W_k`, on average over all shifts."""
     powers = (weight * np.abs(view.model.blurs[0]) ** 2 for weight, view in zip(c, views, strict=True))
     return np.asarray(sum(powers)) / views[0].model.aliasing.factor ** 2
@@ -147,28 +148,23 @@ class FieldObjective:
     """One frame's part of the objective as a function of its field, with the image held fixed."""
 
     def __init__(
-        self,
-        channels: Sequence[ObservedChannel],
-        frame: int,
-        splines: Sequence[Array],
-        c: Array,
-        penalty: float,
+        self, channels: Sequence[ObservedChannel], frame: int, splines: list[Array], c: Array, penalty: float
     ) -> None:
         self._measured = [(channel.pixels[frame], channel.valid[frame]) for channel in channels]
         self._splines, self._c, self._penalty = splines, c, penalty
 
-    def residuals(self, view: View) -> Array:
+    def residuals(self, view: FrameView) -> Array:
         """(channels, rows, columns) `r_k`."""
         pairs = zip(self._measured, self._splines, strict=True)
         return np.stack([(pixels - view.project(spline)) * valid for (pixels, valid), spline in pairs])
 
-    def misfits(self, view: View) -> Array:
+    def misfits(self, view: FrameView) -> Array:
         return np.sum(self.residuals(view) ** 2, axis=(1, 2))
 
-    def energy(self, view: View) -> float:
+    def energy(self, view: FrameView) -> float:
         return float(self._c @ self.misfits(view) + self._penalty * view.roughness())
 
-    def registered(self, view: View) -> View:
+    def registered(self, view: FrameView) -> FrameView:
         """The view after a Gauss-Newton step, halved until it lowers the energy."""
         step, energy = self.gauss_newton_step(view), self.energy(view)
         for halvings in range(_MOST_HALVINGS):
@@ -177,7 +173,7 @@ class FieldObjective:
                 return trial
         return view
 
-    def gauss_newton_step(self, view: View, iterations: int = 5, tolerance: float = 0.1) -> Array:
+    def gauss_newton_step(self, view: FrameView, iterations: int = 5, tolerance: float = 0.1) -> Array:
         """The change of the field that is best where the warped image is linear in it."""
         model, warp = view.model, view.warp
         gradient = np.stack([warp.gradient(spline) for spline in self._splines])
@@ -192,9 +188,8 @@ class FieldObjective:
 
         def apply(step: Array) -> Array:
             changes = np.einsum("cahw,ahw->chw", gradient, step)
-            return right_hand_side(np.concatenate([model.project(change) for change in changes])) + stiffness(
-                step
-            )
+            predicted = np.concatenate([model.project(change) for change in changes])
+            return right_hand_side(predicted) + stiffness(step)
 
         # The DCT diagonalises the mirrored Laplacian. The data's curvature is taken as uniform.
         frequencies = (np.arange(size) / (2 * size) for size in model.aliasing.fine_shape)
