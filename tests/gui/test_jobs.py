@@ -9,7 +9,7 @@ from npe2 import PluginManifest
 from qtpy.QtGui import QOpenGLContext
 
 from napari_subpixel import io
-from napari_subpixel.io.formats import STACK_SUFFIXES
+from napari_subpixel.io.reading import STACK_SUFFIXES
 from napari_subpixel.samples import SAMPLES, load_sample
 
 PLUGIN = "napari-subpixel"

@@ -1,6 +1,8 @@
 """Indexing whatever array the user brings: NumPy, dask, Zarr, a pyramid, a list or a video reader."""
 
 import math
+import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array
+from .lazy import ArrayProtocol
+
+_ORIGINS: dict[int, tuple[Path, ...]] = {}
+"""The files that live objects were read from, by `id`: a NumPy array has no place for them."""
 
 
 def finest(array: Any) -> Any:
@@ -26,9 +32,8 @@ def finest(array: Any) -> Any:
 def shape_of(array: Any) -> tuple[int, ...]:
     if hasattr(array, "shape"):
         return tuple(array.shape)
-    if isinstance(array, str | bytes | Path) or not (
-        hasattr(array, "__getitem__") and hasattr(array, "__len__")
-    ):
+    indexable = hasattr(array, "__getitem__") and hasattr(array, "__len__")
+    if not indexable or isinstance(array, str | bytes | Path):
         raise ValueError(
             f"The stack must be an array or a sequence of frames, got a {type(array).__name__}. "
             "For a file, give napari_subpixel.io.read_stack(path).data."
@@ -54,10 +59,22 @@ def take(array: Any, key: tuple[int | slice, ...]) -> Array:
     return np.ma.filled(piece.astype(np.float32), np.nan) if np.ma.isMaskedArray(piece) else np.asarray(piece)
 
 
+def read_from(files: Iterable[Path], value: Any) -> Any:
+    """Returns `value`, for which `backing_files` gives `files` from now on, as it does for views of it."""
+    key = id(_owner(value))
+    _ORIGINS[key] = tuple(files)
+    weakref.finalize(_owner(value), _ORIGINS.pop, key, None)
+    return value
+
+
 def backing_files(array: Any) -> tuple[Path, ...]:
-    """The file of a memory map, or the store of a Zarr array on this machine."""
+    """The files that our readers took it from, the file of a memory map, or a local Zarr array's store."""
     place = getattr(array, "filename", None) or getattr(getattr(array, "store", None), "root", None)
-    return (Path(place),) if isinstance(place, str | Path) else ()
+    return _ORIGINS.get(id(_owner(array)), (Path(place),) if isinstance(place, str | Path) else ())
+
+
+def _owner(value: Any) -> Any:
+    return value.base if isinstance(getattr(value, "base", None), np.ndarray) else value
 
 
 def subarray(array: Any, indices: dict[int, int]) -> Any:
@@ -70,8 +87,8 @@ def subarray(array: Any, indices: dict[int, int]) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Subarray:
-    """A lazy array at one index along some axes. It takes whole numbers and slices as its own index."""
+class Subarray(ArrayProtocol):
+    """A lazy array at one index along some axes. It takes integers, slices and an ellipsis as its index."""
 
     source: Any
     indices: dict[int, int]
@@ -85,23 +102,14 @@ class Subarray:
         return self._kept(getattr(self.source, "chunks", None) or ()) or None
 
     @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
     def dtype(self) -> np.dtype:
         return getattr(self.source, "dtype", np.dtype(np.float32))
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
     def __getitem__(self, key: Any) -> Array:
-        parts, axes = iter(np.index_exp[key]), range(self.ndim + len(self.indices))
-        whole = (self.indices[a] if a in self.indices else next(parts, slice(None)) for a in axes)
-        return take(self.source, tuple(whole))
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self[:], dtype)
+        parts = self._per_axis(key)
+        for axis, index in sorted(self.indices.items()):
+            parts.insert(axis, index)
+        return take(self.source, tuple(parts))
 
     def _kept(self, by_axis: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(value for axis, value in enumerate(by_axis) if axis not in self.indices)

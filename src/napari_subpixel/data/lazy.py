@@ -3,6 +3,7 @@
 import math
 import tempfile
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -18,8 +19,39 @@ LARGEST_SCRATCH_IN_MEMORY = 512 * 2**20  # bytes
 PlaneReader = Callable[[Index, tuple[Any, ...]], Array]
 
 
+class ArrayProtocol(ABC):
+    """What NumPy, dask and napari ask of an array, beside its `shape`, `dtype` and indexing."""
+
+    shape: Any
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @abstractmethod
+    def __getitem__(self, key: Any) -> Array: ...
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+    def _per_axis(self, key: Any) -> list[Any]:
+        """An index with one part for each axis, and no ellipsis."""
+        parts = list(np.index_exp[key])
+        gap = next((place for place, part in enumerate(parts) if part is Ellipsis), len(parts))
+        del parts[gap : gap + 1]
+        parts[gap:gap] = [slice(None)] * (self.ndim - len(parts))
+        return parts
+
+
 @dataclass(frozen=True, eq=False)
-class LazyArray:
+class LazyArray(ArrayProtocol):
     """Reads only the planes that are indexed, at far less cost per read than a dask array.
 
     It takes integers, slices, an ellipsis and one list as its index. Threads can share it, and it pickles.
@@ -34,22 +66,8 @@ class LazyArray:
     chunks: tuple[int, ...] | None = None
     """The least that a read has to decode, as in Zarr. None where any window is read directly."""
 
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
     def __getitem__(self, key: Any) -> Array:
-        parts = list(key) if isinstance(key, tuple) else [key]
-        gap = next((place for place, part in enumerate(parts) if part is Ellipsis), len(parts))
-        del parts[gap : gap + 1]
-        parts[gap:gap] = [slice(None)] * (self.ndim - len(parts))
+        parts = self._per_axis(key)
         chosen = [np.arange(self.shape[axis])[parts[axis]] for axis in range(self.leading)]
         inner = tuple(parts[self.leading :])
         inner_shape = np.broadcast_to(False, self.shape[self.leading :])[inner].shape
@@ -58,12 +76,6 @@ class LazyArray:
             index = tuple(int(indices.flat[at]) for indices, at in zip(chosen, place, strict=True))
             pixels[place] = self.read(index, inner)
         return pixels.reshape([indices.size for indices in chosen if indices.ndim] + list(inner_shape))
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self[...], dtype)
-
-    def loaded_if_small(self) -> "Array | LazyArray":
-        return self[...] if self.size * self.dtype.itemsize <= SMALL_BYTES else self
 
 
 def lazy_pictures(make: Callable[..., Array], leading: tuple[int, ...], shape: tuple[int, ...]) -> Any:

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
@@ -15,17 +15,14 @@ DOCK_WIDTH = 320
 LABEL_WIDTH = 96
 
 
-def column(*widgets: Widget) -> Container:
-    container: Container = Container(widgets=widgets, labels=False)
+def column(*widgets: Widget, **options: Any) -> Container:
+    container: Container = Container(widgets=widgets, labels=False, **options)
     container.margins = (0, 0, 0, 0)
     return container
 
 
-def row(*widgets: Widget, label: str = "", tooltip: str = "") -> Container:
-    container: Container = Container(
-        widgets=widgets, layout="horizontal", labels=False, label=label, tooltip=tooltip
-    )
-    container.margins = (0, 0, 0, 0)
+def row(*widgets: Widget, label: str = "") -> Container:
+    container = column(*widgets, layout="horizontal", label=label)
     container.native.layout().setSpacing(4)
     return container
 
@@ -71,6 +68,17 @@ class Form(Container):
                 line.itemAt(0).widget().setWordWrap(True)
                 line.setStretch(1, 1)
 
+    def show_rows(self, choice: Any, rows: Mapping[str, Collection[Widget]]) -> None:
+        """From now on show, of `rows`, only those that belong to the chosen value."""
+
+        def update() -> None:
+            for value, widgets in rows.items():
+                for widget in widgets:
+                    widget.visible = value == choice.value
+
+        choice.changed.connect(update)
+        update()
+
 
 class Fold(Container):
     """A widget under a heading that unfolds it."""
@@ -101,7 +109,7 @@ def button(text: str, tooltip: str, action: Callable[[], object]) -> PushButton:
     return widget
 
 
-def menu_button(text: str, tooltip: str, actions: dict[str, Callable[[], object]]) -> PushButton:
+def menu_button(text: str, tooltip: str, actions: Mapping[str, Callable[[], object]]) -> PushButton:
     widget = PushButton(text=text, tooltip=tooltip)
     menu = QMenu(widget.native)
     for title, action in actions.items():

@@ -23,6 +23,9 @@ PLUGIN = "napari-subpixel"
 PAUSE_MS = 10
 """Between two layers being added, for the window to draw and answer."""
 
+Finish = Callable[[Any], Iterator[None] | None]
+"""Takes the outcome of a job, on the main thread. It may yield to pause."""
+
 _LAYER_CHANGES = {"inserted", "removed", "name", "data", "metadata", "axis_labels", "scale", "units"}
 
 
@@ -40,7 +43,7 @@ class Dock(Container):
         self._progress_row.native.hide()
         self.activity = column(self._progress_row, self.message)
         self._task: BackgroundTask | None = None
-        self._undo: Callable[[], None] | None = None
+        self._run: PendingRun | None = None
         self._remaining: Iterator[None] | None = None
         self._timer = QTimer(self.native)
         self._timer.setSingleShot(True)
@@ -63,6 +66,10 @@ class Dock(Container):
     def refresh(self) -> None:
         """Bring the widgets up to date with the layers."""
 
+    def refresh_if_idle(self) -> None:
+        if not self.busy:
+            self.refresh()
+
     def watch(self, emitter: Any, callback: Callable) -> None:
         emitter.connect(callback)
         self._watched.append((emitter, callback))
@@ -71,27 +78,21 @@ class Dock(Container):
     def busy(self) -> bool:
         return self._task is not None or self._remaining is not None
 
-    def start(
-        self,
-        steps: Steps[Any],
-        finish: Callable[[Any], Iterator[None] | None],
-        preview: Callable[[Array], None] | None = None,
-        undo: Callable[[], None] | None = None,
-    ) -> None:
-        """Run `steps` in a worker, and give the outcome to `finish`, which may yield to pause."""
+    def start(self, steps: Steps[Any], finish: Finish, run: PendingRun | None = None) -> None:
+        """Run `steps` in a worker, with their previews shown by `run`, and give the outcome to `finish`."""
 
         def progressed(stage: str, fraction: float, image: Array | None) -> None:
             self.progress.value = min(round(100 * fraction), 100)
             self.message.say(stage)
-            if image is not None and preview is not None:
-                preview(image)
+            if image is not None and run is not None:
+                run.preview(image)
 
         def ended(outcome: Any) -> None:
             if isinstance(outcome, Exception):
                 self.cancel()
                 self.show_error(outcome)
             else:
-                self._task, self._undo, self._remaining = None, None, finishing(outcome)
+                self._task, self._run, self._remaining = None, None, finishing(outcome)
                 self.cancel_button.enabled = False
                 self._advance()
 
@@ -100,14 +101,12 @@ class Dock(Container):
             yield from finish(outcome) or ()
 
         if not self.busy:
-            self._task, self._undo = BackgroundTask(steps, progressed, ended), undo
+            self._task, self._run = BackgroundTask(steps, progressed, ended), run
             self.progress.value, self.cancel_button.enabled = 0, True
             self.message.say("Starting")
             self._show_state()
 
-    def call(
-        self, stage: str, work: Callable[[], Any], finish: Callable[[Any], Iterator[None] | None]
-    ) -> None:
+    def call(self, stage: str, work: Callable[[], Any], finish: Finish) -> None:
         """`start` for work that is one step."""
 
         def steps() -> Steps[Any]:
@@ -117,15 +116,15 @@ class Dock(Container):
         self.start(steps(), finish)
 
     def start_run(self, run: PendingRun) -> None:
-        self.start(run.steps(), lambda outcome: run.publish(*outcome), run.preview, run.abandon)
+        self.start(run.steps(), lambda outcome: run.publish(*outcome), run)
 
     def cancel(self) -> None:
         if self._task is None:
             return
         self._task.cancel()
-        undo, self._task, self._undo = self._undo, None, None
-        if undo is not None:
-            undo()
+        run, self._task, self._run = self._run, None, None
+        if run is not None:
+            run.abandon()
         self.message.say("Cancelled.")
         self._show_state()
 
@@ -166,8 +165,8 @@ class Dock(Container):
         self.refresh()
 
     def _on_layers_event(self, event: Event) -> None:
-        if event.type in _LAYER_CHANGES and not self.busy:
-            self.refresh()
+        if event.type in _LAYER_CHANGES:
+            self.refresh_if_idle()
 
     def _make_canvas_current(self) -> None:
         """napari frees a removed layer's buffers in whichever OpenGL context is current.

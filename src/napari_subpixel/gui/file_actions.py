@@ -10,32 +10,34 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 
 from .. import io
 from ..io.atomic import check_not_input
-from ..io.formats import STACK_SUFFIXES
 from ..io.layers import layer_data
+from ..io.reading import STACK_SUFFIXES
 from ..samples import SAMPLES
 from .controls import button, menu_button
-from .exports import EXPORTS, script
 
 if TYPE_CHECKING:
     from .reconstruct_dock import ReconstructDock
 
 
+_TIFF = (".ome.tif", ".tif", ".tiff")
+EXPORTS = {
+    "Image as OME-TIFF": ("", _TIFF),
+    "Edge maps as OME-TIFF": ("_edges", _TIFF),
+    "Shifts as CSV": ("_shifts", (".csv",)),
+    "Calibration": ("_calibration", (".npz",)),
+}
+"""How the suggested name ends, and the suffixes. The first is added to a name that has none of them."""
+
+
 class FileActions:
     def __init__(self, dock: "ReconstructDock") -> None:
         self._dock, self._folder = dock, Path.cwd()
-        self.open_button = menu_button(
-            "Open",
-            "Open a recording with its axes and pixel size.",
-            {
-                "File…": self._ask_for_file,
-                "Folder of pictures, or OME-Zarr…": self._ask_for_folder,
-                **{f"Sample: {name}": partial(self.open_sample, name) for name in SAMPLES},
-            },
-        )
+        sources = {"File…": self._ask_for_file, "Folder of pictures, or OME-Zarr…": self._ask_for_folder}
+        sources |= {f"Sample: {name}": partial(self.open_sample, name) for name in SAMPLES}
+        targets = {f"{kind}…": partial(self._ask_where, kind) for kind in EXPORTS}
+        self.open_button = menu_button("Open", "Open a recording with its axes and pixel size.", sources)
         self.export_button = menu_button(
-            "Export",
-            "Save the result with its pixel size and settings.",
-            {f"{kind}…": partial(self._ask_where, kind) for kind in EXPORTS},
+            "Export", "Save the result with its pixel size and settings.", targets
         )
         self.copy_button = button("Copy as Python", "Copy a script that repeats the run.", self.copy_script)
 
@@ -57,39 +59,48 @@ class FileActions:
 
     def export(self, kind: str, path: str | Path, *, overwrite: bool = False) -> None:
         """Write one of `EXPORTS`. Of several channel layers, it is the one whose result is selected."""
-        dock, export = self._dock, EXPORTS[kind]
+        dock, path, (_, suffixes) = self._dock, Path(path), EXPORTS[kind]
         if (run := dock.last_run) is None:
             return dock.message.say("There is no result to export. Press Run first.")
-        target = export.completed(Path(path))
-        # The dialog only asked about the name as it was typed.
-        arguments = (
-            run,
-            run.selected(dock.viewer),
-            run.plane(dock.viewer.dims.point),
-            overwrite and target == Path(path),
-        )
-        self._folder = target.parent
+        if not path.name.lower().endswith(suffixes):  # the dialog only asked about the name as it was typed
+            path, overwrite = path.with_name(path.name + suffixes[0]), False
+        place, plane = run.selected(dock.viewer), run.plane(dock.viewer.dims.point)
+        series, source, self._folder = run.each[place], run.request.sources[place].stack, path.parent
 
         def write() -> None:
-            check_not_input(target, run.request.files)
-            export.write(target, *arguments)
+            check_not_input(path, run.request.files)
+            if kind == "Image as OME-TIFF":
+                io.write_image(path, series, source, overwrite=overwrite)
+            elif kind == "Edge maps as OME-TIFF":
+                io.write_edge_weights(path, series, source, overwrite=overwrite)
+            elif kind == "Shifts as CSV":
+                io.write_shifts(path, series, overwrite=overwrite)
+            elif plane in series.results:
+                io.write_calibration(path, series.results[plane].calibration, overwrite=overwrite)
+            else:
+                raise ValueError("This plane is blank, and has no calibration. Move the sliders to another.")
 
-        dock.call(
-            f"Writing {target.name}",
-            write,
-            lambda _: dock.message.say(f"Wrote {target.name}."),
-        )
+        dock.call(f"Writing {path.name}", write, lambda _: dock.message.say(f"Wrote {path.name}."))
 
     def copy_script(self) -> None:
-        if (run := self._dock.last_run) is not None:
-            QApplication.clipboard().setText(script(run, self._dock.viewer))  # type: ignore[union-attr]
-            self._dock.message.say("Copied a script that repeats the run.")
+        if (run := self._dock.last_run) is None:
+            return
+        siblings = f"[{', '.join(sibling.expression for sibling in run.request.siblings)}]"
+        arrays = {"siblings": siblings, **run.request.expressions}
+        if "image" in run.outputs.present(self._dock.viewer):
+            # These came from layers that may have changed since, and the result holds them as they were.
+            held = f"viewer.layers[{run.outputs.layers['image'].name!r}].metadata['subpixel'].settings"
+            arrays |= {name: f"{held}.{name}" for name in ("mask", "dark", "flat")}
+        script = io.python_script(run.series, run.request.source.expression, arrays=arrays)
+        QApplication.clipboard().setText(script)  # type: ignore[union-attr]
+        self._dock.message.say("Copied a script that repeats the run.")
 
     def _ask_for_file(self) -> None:
         patterns = " ".join(f"*{suffix}" for suffix in STACK_SUFFIXES)
         kinds = f"Stacks and videos ({patterns});;All files (*)"
-        path, _ = QFileDialog.getOpenFileName(self._dock.native, "Open a stack", str(self._folder), kinds)
-        if path:
+        if path := QFileDialog.getOpenFileName(self._dock.native, "Open a stack", str(self._folder), kinds)[
+            0
+        ]:
             self.open(path)
 
     def _ask_for_folder(self) -> None:
@@ -97,15 +108,11 @@ class FileActions:
             self.open(path)
 
     def _ask_where(self, kind: str) -> None:
-        run, export = self._dock.last_run, EXPORTS[kind]
-        if run is None:
+        dock, (ending, suffixes) = self._dock, EXPORTS[kind]
+        if (run := dock.last_run) is None:
             return
-        source = run.request.sources[run.selected(self._dock.viewer)]
-        name = re.sub(r"[^\w-]+", "_", f"{source.name}_x{run.request.settings.factor}{export.ending}")
-        kinds = f"{kind} ({' '.join(f'*{suffix}' for suffix in export.suffixes)})"
-        suggested = str(export.completed(self._folder / name))
-        path, _ = QFileDialog.getSaveFileName(
-            self._dock.native, f"Export from {source.name}", suggested, kinds
-        )
-        if path:
+        source = run.request.sources[run.selected(dock.viewer)].name
+        name = re.sub(r"[^\w-]+", "_", f"{source}_x{run.request.settings.factor}{ending}") + suffixes[0]
+        title, kinds = f"Export from {source}", f"{kind} ({' '.join(f'*{suffix}' for suffix in suffixes)})"
+        if path := QFileDialog.getSaveFileName(dock.native, title, str(self._folder / name), kinds)[0]:
             self.export(kind, path, overwrite=True)

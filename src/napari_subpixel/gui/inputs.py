@@ -25,7 +25,7 @@ def region_from(shapes: Shapes, layer: Image, axes: list[int]) -> tuple[slice, s
     if not shapes.nshapes:
         raise ValueError(f"Draw a rectangle in {shapes.name}, or set Region to the whole frame.")
     corners = shapes.data[max(shapes.selected_data, default=-1)]
-    places = np.array([_carried(corner, shapes, layer) for corner in corners])[:, axes]
+    places = np.array([_converted(corner, shapes, layer) for corner in corners])[:, axes]
     sizes = np.array(pixels_of(layer).shape)[axes]
     starts = np.ceil(places.min(axis=0) - 1e-3).clip(0, sizes).astype(int).tolist()
     stops = (np.floor(places.max(axis=0) + 1e-3) + 1).clip(0, sizes).astype(int).tolist()
@@ -37,10 +37,10 @@ def region_from(shapes: Shapes, layer: Image, axes: list[int]) -> tuple[slice, s
 def mask_from(labels: Labels, layer: Image, *, painted: bool) -> PixelLoader:
     """The pixels of `layer` that are `painted`, or are not: a frame's shape for 2-D labels, else the data's.
 
-    Labels that were painted over a result have its spacings, so they are looked up by world position.
+    Labels that were painted over a result have its finer pixels, so they are looked up by world position.
     """
     ndim = min(labels.ndim, layer.ndim)
-    origin, *ends = (_carried(point, layer, labels)[-ndim:] for point in np.eye(ndim + 1, ndim, k=-1))
+    origin, *ends = (_converted(point, layer, labels)[-ndim:] for point in np.eye(ndim + 1, ndim, k=-1))
     steps = np.array(ends) - origin
     if labels.ndim > layer.ndim or not np.allclose(steps, np.diag(np.diag(steps)), atol=1e-6):
         raise ValueError(
@@ -75,6 +75,6 @@ def frame_from(layer: Image, channels: int | None) -> PixelLoader:
     return load
 
 
-def _carried(point: Array, start: Layer, end: Layer) -> Array:
+def _converted(point: Array, start: Layer, end: Layer) -> Array:
     """A point of one layer's data, in another's. Axes that it lacks at the front are taken as 0."""
     return np.asarray(end.world_to_data(start.data_to_world(point)))

@@ -1,6 +1,6 @@
 """The second dock: the evidence behind a result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,15 +13,22 @@ from .. import assess
 from ..assess.ring_correlation import resolution_steps
 from ..base.arrays import Index
 from ..data.stack import PIXEL
+from ..model.prior import DEGREES
 from ..run.result import Result
-from .controls import Choice, Fold, Text, button, column, row
+from .controls import Choice, Fold, Form, Text, button, column, row
 from .dock import Dock
-from .edge_form import EdgeForm
 from .pending_run import PendingRun
-from .pictures import DIAGNOSTICS, diagnostic
+from .pictures import DIAGNOSTICS, diagnostic, edge_view
 from .plots import CAPTIONS, Plot
 from .result_layers import LayerSpec
 from .runs import LayerFactory, Run, latest_run, run_of
+
+EXPLANATION = (
+    "A small weight, or a large variance, marks an edge across that direction: less is smoothed there."
+)
+ORIENTATION = "Vertical edges are red, horizontal ones cyan, spots white, and flat areas black."
+NOTHING_YET = "There is nothing to inspect yet. Run Reconstruct on a stack first."
+HINT = "Point at the result to read its values."
 
 
 class InspectDock(Dock):
@@ -32,20 +39,16 @@ class InspectDock(Dock):
         self._shown: tuple[Run, Index] | None = None
         self._resolution: assess.Resolution | None = None
         self.heading, self.caption, self.resolution, self.notes = Text(), Text(), Text(), Text()
-        self.plot_choice = Choice(
-            list(CAPTIONS), tooltip="Click a frame in the plot to move the slider there."
-        )
-        self.plot = Plot(self.go_to)
-        self.exclude_button = button(
-            "Leave out", "Repeat the run without this frame, or with it.", self.toggle
-        )
+        tip = "Click a frame in the plot to move the slider there."
+        self.plot_choice, self.plot = Choice(list(CAPTIONS), tooltip=tip), Plot(self.go_to)
+        tip = "Repeat the run without this frame, or with it."
+        self.exclude_button = button("Leave out", tip, self.toggle)
         self.layer_buttons = {
             title: button(title.capitalize(), kind.explanation, partial(self.add_diagnostic, title))
             for title, kind in DIAGNOSTICS.items()
         }
-        self.resolution_button = button(
-            "Measure resolution", "Fourier ring correlation between halves of the stack.", self.measure
-        )
+        tip = "Fourier ring correlation between halves of the stack."
+        self.resolution_button = button("Measure resolution", tip, self.measure)
         self.edges = EdgeForm(partial(self._add, "Preparing the edge map"))
         self.table = Table()
         self.table.read_only, self.table.min_height = True, 200
@@ -55,17 +58,15 @@ class InspectDock(Dock):
         frames = column(self.plot_choice, self.caption, self.exclude_button)
         frames.native.layout().insertWidget(1, self.plot)
         buttons = list(self.layer_buttons.values())
-        self.folds = {
-            title: Fold(title, body)
-            for title, body in {
-                "Frames": frames,
-                "Add a layer": column(*[row(*buttons[at : at + 2]) for at in range(0, len(buttons), 2)]),
-                "Resolution": column(self.resolution_button, self.resolution),
-                "Edge maps": self.edges,
-                "Table of frames": self.table,
-                "Notes": column(self.notes),
-            }.items()
+        bodies = {
+            "Frames": frames,
+            "Add a layer": column(*[row(*buttons[at : at + 2]) for at in range(0, len(buttons), 2)]),
+            "Resolution": column(self.resolution_button, self.resolution),
+            "Edge maps": self.edges,
+            "Table of frames": self.table,
+            "Notes": column(self.notes),
         }
+        self.folds = {title: Fold(title, body) for title, body in bodies.items()}
         for title in ("Frames", "Add a layer", "Resolution"):
             self.folds[title].unfold()
         self._evidence = column(*self.folds.values())
@@ -73,8 +74,8 @@ class InspectDock(Dock):
         self.fill(self.heading, self.activity, self._evidence)
         self.folds["Table of frames"].heading.toggled.connect(self._tabulate)
         self.plot_choice.changed.connect(self._draw)
-        self.watch(self.viewer.layers.selection.events.active, self._on_moved)
-        self.watch(self.viewer.dims.events.point, self._on_moved)
+        self.watch(self.viewer.layers.selection.events.active, self.refresh_if_idle)
+        self.watch(self.viewer.dims.events.point, self.refresh_if_idle)
         self.watch(self.viewer.cursor.events.position, self._on_cursor)
         self.watch(self.viewer.events.theme, self._on_theme)
 
@@ -87,7 +88,7 @@ class InspectDock(Dock):
     def frame(self) -> int:
         """The frame on the slider."""
         run, _ = self._subject
-        return run.position(self.viewer.dims.point)[run.request.frame_axis]
+        return run.position(self.viewer.dims.point)[run.series.layout.frame_axis]
 
     def go_to(self, frame: int) -> None:
         self._subject[0].go_to(self.viewer, frame)
@@ -124,7 +125,7 @@ class InspectDock(Dock):
         self._evidence.enabled = not self.busy
         if run is None:
             self._shown = None
-            return self.heading.say("There is nothing to inspect yet. Run Reconstruct on a stack first.")
+            return self.heading.say(NOTHING_YET)
         if (shown := (run, run.plane(self.viewer.dims.point))) != self._shown:
             self._shown, self._resolution = shown, None
             self._describe()
@@ -134,7 +135,7 @@ class InspectDock(Dock):
     @property
     def _subject(self) -> tuple[Run, Index]:
         if self._shown is None:
-            raise ValueError("There is nothing to inspect yet. Run Reconstruct on a stack first.")
+            raise ValueError(NOTHING_YET)
         return self._shown
 
     def _add(self, stage: str, factory: LayerFactory) -> None:
@@ -177,9 +178,8 @@ class InspectDock(Dock):
         self.plot.draw(title, self.result, self._resolution, unit)
         unmeasured = title == "Resolution" and self._resolution is None
         self.caption.say("Press Measure resolution." if unmeasured else CAPTIONS[title])
-        self.resolution.say(
-            self._resolution.summary("pixels" if unit == PIXEL else unit) if self._resolution else ""
-        )
+        units = "pixels" if unit == PIXEL else unit
+        self.resolution.say(self._resolution.summary(units) if self._resolution else "")
         self._mark()
 
     def _mark(self) -> None:
@@ -189,10 +189,6 @@ class InspectDock(Dock):
         self.exclude_button.text = f"{verb} frame {frame} and run again"
         self.exclude_button.enabled = not self.busy and frame in (*self.result.frames, *excluded)
 
-    def _on_moved(self) -> None:
-        if not self.busy:
-            self.refresh()
-
     def _on_cursor(self) -> None:
         if self._shown is not None and self.edges.native.isVisible():
             self.edges.read(self._shown[0], self.viewer.cursor.position)
@@ -201,3 +197,31 @@ class InspectDock(Dock):
         self.plot.take_theme(self.viewer.theme)
         if self._shown is not None:
             self._draw()
+
+
+class EdgeForm(Form):
+    def __init__(self, add: Callable[[LayerFactory], None]) -> None:
+        self._add = add
+        self.variance = Choice([("weight a^k", False), ("variance 1 / a^k", True)], label="Quantity")
+        directions = [(f"{degrees}°", place) for place, degrees in enumerate(DEGREES)]
+        tip = "Of the difference between neighbours: 0° is along a row, and 90° down a column."
+        self.direction = Choice([*directions, ("by orientation", None)], label="Direction", tooltip=tip)
+        self.show_button = button("Show on a log scale", "Add the map as a layer.", self.show_map)
+        self.explanation, self.values = Text(EXPLANATION), Text(HINT)
+        super().__init__(self.variance, self.direction, self.show_button)
+        self._texts = column(self.explanation, self.values)
+        self.native.layout().addWidget(self._texts.native)
+        self.variance.changed.connect(self.show_map)
+        self.direction.changed.connect(self.show_map)
+
+    def show_map(self) -> None:
+        self.explanation.say(ORIENTATION if self.direction.value is None else EXPLANATION)
+        self._add(partial(edge_view, variance=self.variance.value, direction=self.direction.value))
+
+    def read(self, run: Run, point: Sequence[float]) -> None:
+        """Show the four values at a point of the world."""
+        weights = run.edge_weights_at(point)
+        if weights is None:
+            return self.values.say(HINT)
+        values = 1 / weights if self.variance.value else weights
+        self.values.say("   ".join(f"{at}°: {value:.3g}" for at, value in zip(DEGREES, values, strict=True)))

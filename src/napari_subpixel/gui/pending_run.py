@@ -1,10 +1,11 @@
 """From a request to its layers. The docks and `reconstruct_layer` all go this way."""
 
 import importlib
+import math
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image
@@ -13,22 +14,18 @@ from ..base.arrays import Array
 from ..base.steps import Step, Steps, drain
 from ..io.reading import PathLike
 from ..run.execute import execute
-from ..run.job import Job
 from ..run.movie.sliding import Sliding
 from ..run.result import Result
 from ..run.series import Series
 from ..run.settings import Settings, settings_for
-from .arrows import motion_arrows
-from .pictures import edge_maps, preview_image, result_image
+from .pictures import edge_maps, motion_arrows, result_image
 from .request import Request
 from .result_layers import LayerSpec, ResultLayers
-from .runs import Run, latest_run, result_or_series
+from .runs import Run, latest_run, result_or_series, run_of
 from .snapshot import LayerSnapshot, unwrapped
 
-if TYPE_CHECKING:
-    from ..io.zarr_output import ZarrOutput
-
 CONSOLE_NAME = "subpixel_result"
+WIDEST_PREVIEW = 1536
 QUICK_RUN = 1.5
 """Seconds before a preview covers an earlier result. A quick rerun goes straight from old to new."""
 
@@ -46,19 +43,26 @@ class PendingRun:
             if (then.axes, then.times) == (self.layout.axes, self.layout.times):
                 present = self.outputs.present(viewer)
                 self.factories = {role: made for role, made in earlier.factories.items() if role in present}
+        kept = (run for run in map(run_of, viewer.layers) if run and run.outputs is not self.outputs)
+        if request.store and request.overwrite and request.store in (run.request.store for run in kept):
+            raise ValueError(f"Other layers show {request.store}. Delete them, or choose another name.")
         self._before = self.outputs.specs["image"] if "image" in self.outputs.present(viewer) else None
         self._previewed, self._began = False, time.monotonic()
 
     def steps(self) -> Steps[tuple[Run, list[LayerSpec]]]:
         request = self.request.loaded()
         job = request.job() if self.request.loaders else self.job
-        store = _store(request, job)
+        store = None
+        if request.store is not None:
+            from ..io.zarr_output import ZarrOutput  # slow to import
+
+            store = ZarrOutput(
+                request.store, job, edge_weights=True, overwrite=request.overwrite, inputs=request.files
+            )
         series = yield from execute(job, store, self._earlier)
         yield Step("Preparing the layers", 1.0)
         importlib.import_module("pandas")  # or napari would, for its first Vectors layer, freezing the window
-        coarser_images, coarser_maps = (
-            (store.coarser_images, store.coarser_edge_weights) if store else ([], [])
-        )
+        coarser_images, coarser_maps = store.coarser if store else ([], [])
         specs = [
             result_image(request, series.layout, [one.image, *coarser_images], sibling)
             for sibling, one in enumerate((series, *series.siblings))
@@ -73,7 +77,8 @@ class PendingRun:
         if self._before is not None and time.monotonic() < self._began + QUICK_RUN:
             return
         self._previewed = True
-        spec = preview_image(self.request, self.layout, image)
+        stride = math.ceil(max(self.layout.picture_shape) / WIDEST_PREVIEW)
+        spec = result_image(self.request, self.layout, [image], stride=stride)
         self.outputs.show(self.viewer, spec, {"subpixel_run": None} if self._before is None else {})
 
     def abandon(self) -> None:
@@ -86,10 +91,7 @@ class PendingRun:
     def publish(self, run: Run, specs: list[LayerSpec]) -> Iterator[None]:
         """Show one layer at each step, so that the window can answer in between."""
         for place, spec in enumerate(specs):
-            found: dict[str, Any] = {}
-            if place < len(run.each):
-                files = [str(file) for file in run.request.files]
-                found = {"subpixel": result_or_series(run.each[place]), "subpixel_files": files}
+            found = {"subpixel": result_or_series(run.each[place])} if place < len(run.each) else {}
             run.show(self.viewer, spec, **found)
             yield
         for role in set(self.outputs.layers) - {spec.role for spec in specs}:
@@ -97,16 +99,6 @@ class PendingRun:
             yield
         if hasattr(self.viewer, "update_console"):  # a bare ViewerModel has no console
             self.viewer.update_console({CONSOLE_NAME: run.found})
-
-
-def _store(request: Request, job: Job) -> "ZarrOutput | None":
-    if request.store is None:
-        return None
-    from ..io.zarr_output import ZarrOutput  # slow to import
-
-    return ZarrOutput(
-        request.store, job, edge_weights=True, overwrite=request.overwrite, inputs=request.files
-    )
 
 
 def reconstruct_layer(
@@ -126,13 +118,14 @@ def reconstruct_layer(
 
     Parameters
     ----------
-    viewer, layer
-        The viewer, and an Image layer with at least three axes.
+    viewer : napari.Viewer
+    layer : Image
+        With at least three axes.
     factor, **settings
         As for `reconstruct`. `frame_axis` and `channel_axis` are guessed from the layer's axis labels.
     siblings, shared_motion, sliding
         As for `reconstruct_series`, but `siblings` are layers.
-    keep
+    keep : bool
         Add new layers, and leave those of an earlier run as they are.
     store : str or Path, optional
         An OME-Zarr store to write the result to, as `io.reconstruct_to_zarr` does. The layers then read it.
@@ -143,6 +136,14 @@ def reconstruct_layer(
     -------
     Result or Series
         A `Result` for one picture, and a `Series` for several planes, sibling layers or a movie.
+
+    Examples
+    --------
+    >>> from napari_subpixel.samples import simulate
+    >>> viewer = ViewerModel()  # or a napari.Viewer
+    >>> result = reconstruct_layer(viewer, viewer.add_image(simulate().stack, name="leaves"))
+    >>> viewer.layers["leaves x2"].data.shape
+    (128, 128)
     """
     viewer, layer = unwrapped(viewer), unwrapped(layer)
     source = LayerSnapshot.of(layer)
@@ -152,7 +153,7 @@ def reconstruct_layer(
         tuple(LayerSnapshot.of(unwrapped(sibling)) for sibling in siblings),
         shared_motion,
         sliding,
-        None if store is None else Path(store),
+        None if store is None else Path(store).expanduser().resolve(),
         overwrite,
     )
     pending = PendingRun(viewer, request, latest_run(viewer, layer), keep=keep)

@@ -1,8 +1,8 @@
-"""The Image layers of a run: the result, its edge maps and its diagnostics."""
+"""The layers of a run: the result, its edge maps, its diagnostics and the arrows of its motion."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import dask.array as da
@@ -11,15 +11,17 @@ import numpy as np
 from .. import assess
 from ..base.arrays import Array, Index
 from ..model.prior import DEGREES
+from ..run.job import method_of
 from ..run.layout import Layout, spacing
 from ..run.result import Result
 from ..run.series import Series
 from .request import Request
 from .result_layers import LayerSpec
 
-WIDEST_PREVIEW = 1536
 EAGER_BYTES = 2**26
 """Lazy arrays up to this size are computed in the worker, so that showing them costs the window nothing."""
+MOST_ARROWS = 100_000
+ARROWS_ACROSS = 12
 
 
 def nearest_plane(series: Series, index: Index) -> Index:
@@ -38,10 +40,7 @@ def result_image(
 
     `levels` are the image and, if it has a pyramid, the coarser ones.
     """
-    source, thinned = (
-        request.sources[sibling],
-        (*[slice(None)] * layout.kept, *[slice(None, None, stride)] * 2),
-    )
+    source, thinned = request.sources[sibling], (slice(None),) * layout.kept + np.s_[::stride, ::stride]
     arrays = (level if isinstance(level, np.ndarray) else da.asarray(level) for level in levels)
     image, *coarser = (source.arranged(array[thinned], layout.axes) for array in arrays)
     return LayerSpec(
@@ -56,11 +55,6 @@ def result_image(
     )
 
 
-def preview_image(request: Request, layout: Layout, image: Array) -> LayerSpec:
-    stride = math.ceil(max(layout.picture_shape) / WIDEST_PREVIEW)
-    return result_image(request, layout, [image], stride=stride)
-
-
 def edge_maps(request: Request, series: Series, coarser: list[Any]) -> list[LayerSpec]:
     """The four a^k as they are, under one contrast so that they can be compared."""
     weights = _eager(series.edge_weights)
@@ -69,13 +63,9 @@ def edge_maps(request: Request, series: Series, coarser: list[Any]) -> list[Laye
     share = np.clip((middle - low) / (high - low), 1e-3, 0.5)
     contrast = {"contrast_limits": (low, high), "gamma": max(math.log(0.5) / math.log(share), 0.2)}
     style = {"colormap": "magma", "visible": False}
-    axes = series.layout.axes[: series.layout.kept + 2]
     return [
-        replace(
-            _map(request, series, f"edge weights {degrees}°", weights[direction], contrast, style),
-            coarser=tuple(request.source.arranged(level[direction], axes) for level in coarser),
-        )
-        for direction, degrees in enumerate(DEGREES)
+        _map(request, series, f"edge weights {at}°", [one[k] for one in (weights, *coarser)], contrast, style)
+        for k, at in enumerate(DEGREES)
     ]
 
 
@@ -84,11 +74,11 @@ def edge_view(request: Request, series: Series, *, variance: bool, direction: in
     weights = _eager(series.edge_weights)
     if direction is None:
         colours = _eager(assess.edge_orientation(weights))
-        return _map(request, series, "edge orientation", colours, {}, {"contrast_limits": (0, 1)}, "edges")
+        return _map(request, series, "edge orientation", [colours], {}, {"contrast_limits": (0, 1)}, "edges")
     logs = np.log10(assess.edge_variance(weights)) * (1 if variance else -1)
     title = f"log10 edge {'variance' if variance else 'weights'} {DEGREES[direction]}°"
     contrast = {"contrast_limits": _percentiles(logs, 0.5, 99.5)}
-    return _map(request, series, title, logs[direction], contrast, {"colormap": "magma"}, "edges")
+    return _map(request, series, title, [logs[direction]], contrast, {"colormap": "magma"}, "edges")
 
 
 @dataclass(frozen=True)
@@ -106,12 +96,10 @@ class Diagnostic:
 
 DIAGNOSTICS = {
     "enlarged reference": Diagnostic(
-        assess.enlarged_reference,
-        "The reference frame alone, interpolated: what one frame gives.",
+        assess.enlarged_reference, "The reference frame alone, interpolated: what one frame gives."
     ),
     "aligned mean": Diagnostic(
-        assess.aligned_mean,
-        "The mean of the aligned frames, with no deblurring and no prior.",
+        assess.aligned_mean, "The mean of the aligned frames, with no deblurring and no prior."
     ),
     "aligned stack": Diagnostic(
         assess.aligned_stack,
@@ -120,7 +108,7 @@ DIAGNOSTICS = {
     ),
     "residuals": Diagnostic(
         assess.residuals,
-        "Each frame minus what the result predicts for it. It should style like noise.",
+        "Each frame minus what the result predicts for it. It should look like noise.",
         "signed",
         per_frame=True,
         coarse=True,
@@ -131,9 +119,7 @@ DIAGNOSTICS = {
         "signed",
     ),
     "coverage": Diagnostic(
-        assess.coverage,
-        "Samples per pixel of the result. Where there are few, the prior decides.",
-        "amount",
+        assess.coverage, "Samples per pixel of the result. Where there are few, the prior decides.", "amount"
     ),
     "uncertainty": Diagnostic(
         lambda _, result: result.uncertainty,
@@ -154,8 +140,8 @@ def diagnostic(request: Request, series: Series, *, title: str, index: Index) ->
     if kind.coarse:
         spacings |= {axis: (start, 1) for axis, start in zip(axes[:2], layout.window.corner, strict=True)}
     if kind.per_frame:
-        axes.insert(0, request.frame_axis)
-        spacings[request.frame_axis] = spacing(result.frames)
+        axes.insert(0, layout.frame_axis)
+        spacings[layout.frame_axis] = spacing(result.frames)
     for axis, position in zip(layout.axes, index, strict=False):
         if axis not in axes:
             start, step = spacings.get(axis, (0, 1))
@@ -175,20 +161,15 @@ def diagnostic(request: Request, series: Series, *, title: str, index: Index) ->
 
 
 def _map(
-    request: Request, series: Series, title: str, array: Any, contrast: dict, style: dict, role: str = ""
+    request: Request, series: Series, title: str, levels: list, contrast: dict, style: dict, role: str = ""
 ) -> LayerSpec:
     """A picture for each plane, which the channels share."""
     source, layout = request.source, series.layout
     axes = layout.axes[: layout.kept + 2]
-    rgb = array.ndim > len(axes)
-    return LayerSpec(
-        role or title,
-        f"{source.name} {title}",
-        source.arranged(array, (*axes, source.ndim) if rgb else axes),
-        source.geometry(layout.spacings(), min(axes)) | contrast,
-        style,
-        rgb=rgb,
-    )
+    rgb = levels[0].ndim > len(axes)
+    data, *coarser = (source.arranged(level, (*axes, source.ndim) if rgb else axes) for level in levels)
+    geometry, name = source.geometry(layout.spacings(), min(axes)) | contrast, f"{source.name} {title}"
+    return LayerSpec(role or title, name, data, geometry, style, rgb=rgb, coarser=tuple(coarser))
 
 
 def _eager(array: Any) -> Any:
@@ -203,3 +184,59 @@ def _percentiles(array: Any, *ranks: float) -> tuple[float, ...]:
     sample = sample[np.isfinite(sample)]
     first, *others, last = np.percentile(sample if sample.size else 0, ranks).tolist()
     return (first, *others, last if last > first * (1 + 1e-4 * np.sign(first)) else first + (abs(first) or 1))
+
+
+def motion_arrows(request: Request, series: Series) -> list[LayerSpec]:
+    """Arrows from points of the reference frame to where they lie in the frame on the slider.
+
+    The data is in input pixels. The layer's `length` enlarges it to be seen.
+    """
+    window = series.layout.window
+    side = min(window.shape)
+    centre = (window.corner + (np.array(window.shape) - 1) / 2)[:, None]
+    shifts = {index: result.shifts[:, :, None] for index, result in series.results.items()}
+    still = series.sliding is None  # a window's many arrows would hide a movie's centre
+    specs = [_arrows(request, series, "shifts", centre, shifts, side / 6, edge_color="orange", visible=still)]
+
+    motions = {index: result.calibration.motion for index, result in series.results.items()}
+    # The windows of a movie overlap, so a frame has no one field.
+    if still and any(motion.kind != "translation" for motion in motions.values()):
+        frames = sum(len(motion.matrices) for motion in motions.values())
+        gap = max(max(window.shape) / ARROWS_ACROSS, math.sqrt(window.area * frames / MOST_ARROWS))
+        nodes = [np.arange(min(gap, size) / 2 - 0.5, size, gap) for size in window.shape]
+        points = np.reshape(np.meshgrid(*nodes, indexing="ij"), (2, -1)) + window.corner[:, None]
+        fields = {index: motion.to_frames(points) - points for index, motion in motions.items()}
+        asked = request.settings.motion == "dense" or method_of(request.settings).shows_field
+        specs += [_arrows(request, series, "motion", points, fields, gap, edge_color="cyan", visible=asked)]
+    return specs
+
+
+def _arrows(
+    request: Request, series: Series, title: str, points: Array, moves: dict, longest: float, **style: Any
+) -> LayerSpec:
+    """`points` is (2, n), `moves` has (frames, 2, n) for each plane, and `longest` is in input pixels."""
+    source, layout = request.source, series.layout
+    picture = list(layout.picture_axes)
+    blocks = []
+    for index, move in moves.items():
+        block = np.zeros((len(move), points.shape[1], 2, source.ndim))
+        block[..., 0, list(layout.axes[: layout.kept])] = index
+        if layout.times is None:
+            block[..., 0, layout.frame_axis] = np.array(series.results[index].frames)[:, None]
+        else:  # a movie frame shows the shifts of its whole window
+            block[..., 0, layout.frame_axis] = layout.times[index[layout.time_axis or 0]]
+        block[..., 0, picture] = points.T
+        block[..., 1, picture] = move.transpose(0, 2, 1)
+        blocks.append(block.reshape(-1, 2, source.ndim))
+    arrows = np.concatenate(blocks)
+    arrows = arrows[np.isfinite(arrows).all(axis=(1, 2))]
+
+    for axis in set(layout.axes[layout.kept + 2 :]) - {source.ndim}:  # channels that lie on a slider
+        channels = np.arange(source.data.shape[axis])
+        arrows = np.repeat(arrows, len(channels), axis=0)
+        arrows[:, 0, axis] = np.resize(channels, len(arrows))
+
+    reach = np.linalg.norm(arrows[:, 1], axis=1).max(initial=0.5)
+    size = {"length": max(math.floor(longest / reach), 1), "edge_width": longest / 24}
+    style |= {"vector_style": "arrow", "opacity": 0.9}
+    return LayerSpec(title, f"{source.name} {title}", arrows, source.geometry() | size, style, "vectors")

@@ -3,10 +3,12 @@
 import math
 from dataclasses import replace
 
+import napari
 from magicgui.widgets import SpinBox
 from napari.components import ViewerModel
 from napari.layers import Image
 
+from ..io import Stack
 from ..run.settings import LARGEST_FACTOR, Settings
 from .controls import Fold, Form, LayerChoice, Text, button, column, row
 from .dock import PLUGIN, Dock
@@ -16,7 +18,7 @@ from .model_forms import CameraForm, MethodForm, OpticsForm
 from .pending_run import PendingRun
 from .request import Request
 from .run_forms import OutputForm, ReuseForm
-from .runs import Run, is_output, latest_run
+from .runs import Run, is_stack, latest_run
 from .snapshot import LayerSnapshot, expression_of, files_of, pixels_of
 from .stack_forms import FramesForm, MovieForm, RegionForm
 
@@ -28,57 +30,32 @@ class ReconstructDock(Dock):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.layer = LayerChoice(
-            lambda layer: isinstance(layer, Image) and layer.ndim > 2 and not is_output(layer),
-            tooltip="A stack of frames that show one scene, each a little shifted.",
-        )
-        self.factor = SpinBox(
-            value=Settings.factor,
-            min=1,
-            max=LARGEST_FACTOR,
-            label="Factor",
-            tooltip="Pixels of the result per input pixel, along each side. 1 only denoises and deblurs.",
-        )
+        tip = "A stack of frames that show one scene, each a little shifted."
+        self.layer = LayerChoice(is_stack, tooltip=tip)
+        tip = "Pixels of the result per input pixel, along each side. 1 only denoises and deblurs."
+        self.factor = SpinBox(value=Settings.factor, min=1, max=LARGEST_FACTOR, label="Factor", tooltip=tip)
         self.size, self.notes = Text(), Text()
         self.run_button = button("Run", "Reconstruct the layer, or update its result.", self.run)
         self.run_button.native.setStyleSheet("QPushButton { font-weight: bold; padding: 6px; }")
         self.inspect_button = button("Inspect", "Plots, baselines, residuals and resolution.", self.inspect)
-        self.reference_button = button(
-            "Go to the reference frame",
-            "The frame that the result overlays, to compare them.",
-            self.go_to_reference,
-        )
+        tip = "The frame that the result overlays, to compare them."
+        self.reference_button = button("Go to the reference frame", tip, self.go_to_reference)
         self.files = FileActions(self)
-        self._result_actions = column(
-            row(self.inspect_button, self.files.export_button, self.files.copy_button), self.reference_button
-        )
+        actions = row(self.inspect_button, self.files.export_button, self.files.copy_button)
+        self._result_actions = column(actions, self.reference_button)
         self.frames, self.region, self.movie = FramesForm(), RegionForm(self.draw_region), MovieForm()
         self.optics, self.camera = OpticsForm(), CameraForm()
         self.method, self.output, self.reuse = MethodForm(), OutputForm(), ReuseForm()
-        self.folds = {
-            title: Fold(title, form)
-            for title, form in {
-                "Frames": self.frames,
-                "Region and mask": self.region,
-                "Movie": self.movie,
-                "Optics": self.optics,
-                "Camera": self.camera,
-                "Method": self.method,
-                "Large results": self.output,
-                "Repeated runs": self.reuse,
-            }.items()
-        }
+        forms = {"Frames": self.frames, "Region and mask": self.region, "Movie": self.movie}
+        forms |= {"Optics": self.optics, "Camera": self.camera, "Method": self.method}
+        forms |= {"Large results": self.output, "Repeated runs": self.reuse}
+        self.folds = {title: Fold(title, form) for title, form in forms.items()}
+        self._inputs = self.region.mask, self.optics.kernel, self.camera.dark, self.camera.flat
         self._fitted: Image | None = None
         self._shown_run: int | None = None
-        self.fill(
-            Form(row(self.layer, self.files.open_button, label="Layer"), self.factor),
-            self.size,
-            self.run_button,
-            self.activity,
-            self._result_actions,
-            self.notes,
-            *self.folds.values(),
-        )
+        top = Form(row(self.layer, self.files.open_button, label="Layer"), self.factor)
+        running = self.size, self.run_button, self.activity, self._result_actions, self.notes
+        self.fill(top, *running, *self.folds.values())
         self.layer.changed.connect(self._on_layer_chosen)
         for widget in (self.factor, self.frames, self.region, self.movie, self.output):
             widget.changed.connect(self._show_size)
@@ -102,13 +79,12 @@ class ReconstructDock(Dock):
         if self.optics.kind.value == "from a layer" and self.optics.kernel.value is not None:
             expressions["psf"] = expression_of(self.optics.kernel.value)
         model = {"psf": self.optics.psf(), "gamma": self.camera.gamma.value, **self.method.arguments()}
-        layers = self.region.mask, self.optics.kernel, self.camera.dark, self.camera.flat
         return replace(
             outline,
             settings=replace(settings, **known, **model),
             expressions=expressions,
             loaders=self.region.loaders(layer) | self.camera.loaders(channels),
-            setting_files=(*(file for one in layers for file in files_of(one.value)), *self.reuse.files()),
+            setting_files=tuple(file for one in self._inputs if one.value for file in files_of(one.value)),
         )
 
     def _outline(self) -> Request:
@@ -143,14 +119,14 @@ class ReconstructDock(Dock):
                 edge_width=max(pixels_of(layer).shape[axis] for axis in axes) / 200,
                 **LayerSnapshot.of(layer).geometry(first=axes[0]),
             )
-            self.region.refresh(self.viewer)
+            self.region.region.refresh(self.viewer)
             self.region.region.value = shapes
         self.viewer.layers.selection.active = shapes
         shapes.mode = "add_rectangle"
 
     def go_to_reference(self) -> None:
         if (run := self.last_run) is not None:
-            run.go_to(self.viewer, run.reference_at(self.viewer.dims.point))
+            run.go_to(self.viewer, run.series.results[run.plane(self.viewer.dims.point)].reference)
 
     def inspect(self) -> None:
         frame, _ = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Inspect")  # type: ignore[attr-defined]
@@ -166,9 +142,8 @@ class ReconstructDock(Dock):
             if self.frames.frame_axis.value is None:
                 self.folds["Frames"].unfold()
         self._fitted = layer
-        self.region.refresh(self.viewer)
-        self.camera.refresh(self.viewer)
-        self.optics.kernel.refresh(self.viewer)
+        for choice in (self.region.region, *self._inputs):
+            choice.refresh(self.viewer)
         if run is not None and run.number != self._shown_run:  # the other dock may have left a frame out
             self.frames.exclude.value = ", ".join(map(str, run.request.settings.exclude))
         self._shown_run = None if run is None else run.number
@@ -208,3 +183,29 @@ def _bytes(count: int) -> str:
 def _abridged(notes: tuple[str, ...]) -> str:
     more = [f"Inspect lists {len(notes) - MOST_NOTES} more."] if len(notes) > MOST_NOTES else []
     return "\n".join(f"• {note}" for note in (*notes[:MOST_NOTES], *more))
+
+
+def open_viewer(stack: Stack | None = None) -> tuple[napari.Viewer, ReconstructDock]:
+    """Open a napari window with the Reconstruct dock.
+
+    Parameters
+    ----------
+    stack : Stack, optional
+        To show, and to choose in the dock.
+
+    Returns
+    -------
+    viewer : napari.Viewer
+    dock : ReconstructDock
+    """
+    viewer = napari.Viewer()
+    _, dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Reconstruct")
+    if stack is not None:
+        dock.files.add(stack)
+    return viewer, dock
+
+
+def view(stack: Stack | None = None) -> None:
+    """`open_viewer`, and wait until the window is closed."""
+    _window = open_viewer(stack)  # held, or it would be collected
+    napari.run()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ..io.placement import files_read
 from ..run.job import Job
 from ..run.movie.sliding import Sliding
 from ..run.settings import Settings
@@ -28,7 +29,7 @@ class Request:
     loaders: dict[str, PixelLoader] = field(default_factory=dict)
     """The settings that are yet to be read from layers, by name."""
     setting_files: tuple[Path, ...] = ()
-    """The files behind the settings."""
+    """Those behind the layers that the settings come from."""
 
     @property
     def sources(self) -> tuple[LayerSnapshot, ...]:
@@ -37,11 +38,7 @@ class Request:
     @property
     def files(self) -> tuple[Path, ...]:
         """All that the run reads, and that nothing may be written over."""
-        return (*(file for source in self.sources for file in source.stack.files), *self.setting_files)
-
-    @property
-    def frame_axis(self) -> int:
-        return self.settings.frame_axis % len(self.source.data.shape)
+        return (*files_read(self.settings, *(source.stack for source in self.sources)), *self.setting_files)
 
     def loaded(self) -> "Request":
         arrays: dict[str, Any] = {name: load() for name, load in self.loaders.items()}
@@ -55,7 +52,7 @@ class Request:
         )
 
     def refines(self, other: "Request") -> bool:
-        """Whether it asks for the same picture of the same data. Another region may well move otherwise."""
+        """Whether it asks for the same picture of the same data. Another region may move differently."""
         mine, theirs = (
             ([id(source.data) for source in one.sources], one.settings.factor, one.settings.region)
             for one in (self, other)

@@ -40,18 +40,18 @@ class ResultLayers:
     def show(self, viewer: ViewerModel, spec: LayerSpec, metadata: dict[str, Any]) -> Layer:
         """Add or update a layer, and leave the sliders and the selection as they are."""
         point, selection = viewer.dims.point, set(viewer.layers.selection)
-        if spec.role in self.present(viewer) and _fits(self.specs[spec.role], spec):
-            layer = self.layers[spec.role]
+        layer = self.layers[spec.role] if spec.role in self.present(viewer) else None
+        metadata = metadata if layer is None else layer.metadata | metadata
+        if layer is not None and _fits(self.specs[spec.role], spec):
             _update(layer, self.specs[spec.role], spec)
-            layer.metadata = {**layer.metadata, **metadata}
+            layer.metadata = metadata
         else:
             place = self.remove(viewer, spec.role)
             options = {"name": spec.name, "metadata": metadata, **spec.style, **spec.geometry}
             if spec.kind == "image":
                 options |= {"rgb": spec.rgb, "multiscale": bool(spec.coarser)}
-            layer = Layer.create(
-                [spec.data, *spec.coarser] if spec.coarser else spec.data, options, spec.kind
-            )
+            levels = [spec.data, *spec.coarser] if spec.coarser else spec.data
+            layer = Layer.create(levels, options, spec.kind)
             viewer.layers.insert(place, layer)
             if spec.role != "image" and (selection := selection & set(viewer.layers)):
                 viewer.layers.selection = selection

@@ -12,38 +12,27 @@ from .controls import Choice, Form
 
 class OutputForm(Form):
     def __init__(self) -> None:
-        self.store = _file(
-            "Write to",
-            "*.zarr",
-            "An OME-Zarr store, for a result too large for the memory.",
-            "memory",
-            mode="w",
-        )
+        tip = "An OME-Zarr store, for a result too large for the memory."
+        self.store = _file("Write to", "*.zarr", tip, "memory", mode="w")
         self.overwrite = CheckBox(text="Replace it if it exists", tooltip="Only once the new one is whole.")
         super().__init__(self.store, self.overwrite)
 
     def path(self) -> Path | None:
         if not (text := self.store.line_edit.value.strip()):
             return None
-        return Path(text if text.lower().endswith(".zarr") else f"{text}.ome.zarr")
+        return Path(text if text.lower().endswith(".zarr") else f"{text}.ome.zarr").expanduser().resolve()
 
 
 class ReuseForm(Form):
     def __init__(self) -> None:
-        self.keep = CheckBox(
-            text="Keep earlier results",
-            tooltip="Each run adds new layers, instead of updating the last ones.",
-        )
+        tip = "Each run adds new layers, instead of updating the last ones."
+        self.keep = CheckBox(text="Keep earlier results", tooltip=tip)
         self.shifts = _file("Shifts", "*.csv *.txt *.tsv", "Known shifts, which are then not estimated.")
-        self.calibration = _file(
-            "Calibration", "*.npz", "An exported calibration. Nothing is then estimated."
-        )
+        tip = "An exported calibration. Nothing is then estimated."
+        self.calibration = _file("Calibration", "*.npz", tip)
         counts = [(str(count), count) for count in range(1, (os.cpu_count() or 1) + 1)]
-        self.threads = Choice(
-            [("one per core", None), *counts],
-            label="Threads",
-            tooltip="The result is the same for any number.",
-        )
+        tip = "The result is the same for any number."
+        self.threads = Choice([("one per core", None), *counts], label="Threads", tooltip=tip)
         super().__init__(self.keep, self.shifts, self.calibration, self.threads)
 
     def arguments(self, frames: range) -> tuple[dict[str, Any], dict[str, str]]:
@@ -57,10 +46,6 @@ class ReuseForm(Form):
             options["calibration"] = io.read_calibration(path)
             expressions["calibration"] = f"sp.io.read_calibration({path!r})"
         return options, expressions
-
-    def files(self) -> tuple[Path, ...]:
-        texts = (edit.line_edit.value.strip() for edit in (self.shifts, self.calibration))
-        return tuple(map(Path, filter(None, texts)))
 
 
 def _file(label: str, patterns: str, tooltip: str, empty: str = "estimate", mode: Any = "r") -> FileEdit:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Image, Layer
 
 from ..base.arrays import Array, Index
 from ..run.result import Result
@@ -58,7 +58,7 @@ class Run:
         source, layout = self.request.source, self.series.layout
         places = dict(zip(layout.axes, plane, strict=False))
         if layout.times is not None:
-            places[self.request.frame_axis] = layout.times[places[self.request.frame_axis]]
+            places[layout.frame_axis] = layout.times[places[layout.frame_axis]]
         return ", ".join([source.name, *[f"{source.labels[axis]} {at}" for axis, at in places.items()]])
 
     def position(self, point: Sequence[float]) -> list[int]:
@@ -69,37 +69,29 @@ class Run:
         """The reconstructed plane that is nearest to a point of the world."""
         layout, position = self.series.layout, self.position(point)
         if (times := layout.times) is not None:
-            frame = position[self.request.frame_axis]
-            position[self.request.frame_axis] = min(range(len(times)), key=lambda at: abs(times[at] - frame))
+            frame = position[layout.frame_axis]
+            position[layout.frame_axis] = min(range(len(times)), key=lambda at: abs(times[at] - frame))
         return nearest_plane(self.series, tuple(position[axis] for axis in layout.axes[: layout.kept]))
 
     def go_to(self, viewer: ViewerModel, frame: int) -> None:
         """Move the frame slider, if the viewer still has it."""
-        source, frame_axis = self.request.source, self.request.frame_axis
+        source, frame_axis = self.request.source, self.series.layout.frame_axis
         position = source.to_data(viewer.dims.point).tolist()
         position[frame_axis] = frame
         if (axis := viewer.dims.ndim - source.ndim + frame_axis) >= 0:
             viewer.dims.set_point(axis, source.to_world(position)[frame_axis])
 
-    def reference_at(self, point: Sequence[float]) -> int:
-        return self.series.results[self.plane(point)].reference
-
     def edge_weights_at(self, point: Sequence[float]) -> Array | None:
         """The four a^k at a point of the world, or None outside the result."""
         layout, result = self.series.layout, self.series.results[self.plane(point)]
         place = self.request.source.to_data(point)[list(layout.picture_axes)]
-        row, column = (
-            np.floor((place + 0.5 - layout.window.corner) * result.settings.factor).astype(int).tolist()
-        )
-        rows, columns = result.edge_weights.shape[1:]
-        return (
-            np.asarray(result.edge_weights[:, row, column])
-            if 0 <= row < rows and 0 <= column < columns
-            else None
-        )
+        pixel = np.floor((place + 0.5 - layout.window.corner) * layout.factor).astype(int)
+        inside = np.all((pixel >= 0) & (pixel < layout.picture_shape))
+        return np.asarray(result.edge_weights[:, *pixel.tolist()]) if inside else None
 
     def show(self, viewer: ViewerModel, spec: LayerSpec, **metadata: Any) -> Layer:
-        return self.outputs.show(viewer, spec, {"subpixel_run": self, **metadata})
+        files = [str(file) for file in self.request.files]  # which napari's writer must spare
+        return self.outputs.show(viewer, spec, {"subpixel_run": self, "subpixel_files": files, **metadata})
 
 
 def result_or_series(series: Series) -> Result | Series:
@@ -109,6 +101,10 @@ def result_or_series(series: Series) -> Result | Series:
 
 def is_output(layer: Layer) -> bool:
     return "subpixel_run" in layer.metadata
+
+
+def is_stack(layer: Layer) -> bool:
+    return isinstance(layer, Image) and layer.ndim > 2 and not is_output(layer)
 
 
 def run_of(layer: Layer) -> Run | None:

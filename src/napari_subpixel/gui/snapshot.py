@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels
 from napari.utils.transforms import Affine, CompositeAffine
 
 from ..base.arrays import Array
+from ..data.indexing import backing_files
 from ..io import Stack
 from ..io.layers import stack_from_layer
 from ..run.layout import Spacings
@@ -34,13 +35,10 @@ def expression_of(layer: Image | Labels) -> str:
     return f"viewer.layers[{layer.name!r}].data" + ("[0]" if layer.multiscale else "")
 
 
-def files_of(layer: Layer | None) -> tuple[Path, ...]:
+def files_of(layer: Image | Labels) -> tuple[Path, ...]:
     """Those that a layer was read from, by this plugin or by any other reader."""
-    if layer is None:
-        return ()
-    return tuple(
-        Path(file) for file in (*layer.metadata.get("subpixel_files", ()), layer.source.path) if file
-    )
+    names = (*layer.metadata.get("subpixel_files", ()), layer.source.path)
+    return (*map(Path, filter(None, names)), *backing_files(pixels_of(layer)))
 
 
 def axis_labels(layer: Image) -> tuple[str, ...]:

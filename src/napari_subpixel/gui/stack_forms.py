@@ -13,8 +13,7 @@ from ..io import guess_axes
 from ..run.movie.sliding import Sliding
 from .controls import Choice, Form, LayerChoice, button, field_docs, row
 from .inputs import PixelLoader, mask_from, picture_axes, region_from
-from .request import Request
-from .runs import is_output
+from .runs import is_stack
 from .snapshot import axis_labels, pixels_of
 
 
@@ -31,27 +30,14 @@ class FramesForm(Form):
         self.reference.native.setPlaceholderText("first usable")
         self.exclude = LineEdit(label="Leave out", tooltip="Frames that are not to be used.")
         self.exclude.native.setPlaceholderText("such as 3, 10-12")
-        self.siblings = Select(
-            choices=lambda _: self._candidates,
-            label="Channel layers",
-            tooltip="Other channels of the same recording, to reconstruct together with the layer.",
-        )
+        tip = "Other channels of the same recording, to reconstruct together with the layer."
+        self.siblings = Select(choices=lambda _: self._candidates, label="Channel layers", tooltip=tip)
         self.siblings.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
         self.siblings.max_height = 66
-        self.shared_motion = CheckBox(
-            value=Request.shared_motion,
-            text="Planes and layers share one motion",
-            tooltip="Estimate the motion once, for every plane and channel layer.",
-        )
-        super().__init__(
-            self.frame_axis,
-            self.channel_axis,
-            row(self.first, self.last, label="From, to"),
-            self.reference,
-            self.exclude,
-            self.siblings,
-            self.shared_motion,
-        )
+        tip = "Estimate the motion once, for every plane and channel layer."
+        self.shared_motion = CheckBox(text="Planes and layers share one motion", tooltip=tip)
+        frames = row(self.first, self.last, label="From, to"), self.reference, self.exclude
+        super().__init__(self.frame_axis, self.channel_axis, *frames, self.siblings, self.shared_motion)
         self.frame_axis.changed.connect(self._fit_frame_axis)
 
     def refresh(self, viewer: ViewerModel, layer: Image | None) -> None:
@@ -60,12 +46,8 @@ class FramesForm(Form):
             self._fitted, self._candidates = None, ()  # or they would keep deleted layers in memory
             return self.siblings.reset_choices()
         shape, labels = pixels_of(layer).shape, axis_labels(layer)
-        self._candidates = tuple(
-            (other.name, other)
-            for other in viewer.layers
-            if isinstance(other, Image) and other is not layer and not is_output(other)
-            if pixels_of(other).shape == shape
-        )
+        others = (one for one in viewer.layers if is_stack(one) and one is not layer)
+        self._candidates = tuple((one.name, one) for one in others if pixels_of(one).shape == shape)
         self.siblings.reset_choices()
         self.siblings.visible = bool(self._candidates)
         if self._fitted != (layer, shape, labels):
@@ -117,26 +99,15 @@ class FramesForm(Form):
 
 class RegionForm(Form):
     def __init__(self, draw: Callable[[], None]) -> None:
-        self.region = LayerChoice(
-            lambda layer: isinstance(layer, Shapes),
-            "whole frame",
-            tooltip="The box around the selected shape, or else the last one. Small is quick to try.",
-        )
+        tip = "The box around the selected shape, or else the last one. Small is quick to try."
+        self.region = LayerChoice(lambda layer: isinstance(layer, Shapes), "whole frame", tooltip=tip)
         self.draw = button("Draw", "Add a Shapes layer, and drag a rectangle in it.", draw)
-        self.mask = LayerChoice(
-            lambda layer: isinstance(layer, Labels),
-            "none",
-            label="Mask",
-            tooltip="A 2-D Labels layer applies to every frame, and a larger one frame by frame.",
-        )
+        tip = "A 2-D Labels layer applies to every frame, and a larger one frame by frame."
+        self.mask = LayerChoice(lambda layer: isinstance(layer, Labels), "none", label="Mask", tooltip=tip)
         self.paint = Choice([("is left out", False), ("alone is used", True)], label="Painted area")
         super().__init__(row(self.region, self.draw, label="Region"), self.mask, self.paint)
         self.paint.visible = False
         self.mask.changed.connect(lambda labels: setattr(self.paint, "visible", labels is not None))
-
-    def refresh(self, viewer: ViewerModel) -> None:
-        self.region.refresh(viewer)
-        self.mask.refresh(viewer)
 
     def window(self, layer: Image, frame_axis: int, channel_axis: int | None) -> tuple[slice, slice] | None:
         axes = picture_axes(layer, frame_axis, channel_axis)
@@ -150,10 +121,8 @@ class RegionForm(Form):
 class MovieForm(Form):
     def __init__(self) -> None:
         docs = field_docs(Sliding)
-        self.wanted = CheckBox(
-            text="Make a movie with a sliding window",
-            tooltip="One sharper frame for each position of the window, on the source's time axis.",
-        )
+        tip = "One sharper frame for each position of the window, on the source's time axis."
+        self.wanted = CheckBox(text="Make a movie with a sliding window", tooltip=tip)
         self.length = SpinBox(value=Sliding.length, min=2, label="Length", tooltip=docs["length"])
         self.step = SpinBox(value=Sliding.step, min=1, label="Step", tooltip=docs["step"])
         self.stabilise = CheckBox(value=Sliding.stabilise, text="Stabilise", tooltip=docs["stabilise"])
@@ -162,9 +131,8 @@ class MovieForm(Form):
         self._enable()
 
     def sliding(self) -> Sliding | None:
-        return (
-            Sliding(self.length.value, self.step.value, self.stabilise.value) if self.wanted.value else None
-        )
+        values = self.length.value, self.step.value, self.stabilise.value
+        return Sliding(*values) if self.wanted.value else None
 
     def _enable(self) -> None:
         self.length.enabled = self.step.enabled = self.stabilise.enabled = self.wanted.value

@@ -17,10 +17,10 @@ PREVIEW_INTERVAL = 0.4
 LONGEST_WAIT = 0.5
 """Seconds for which the worker stands still while the window shows a preview."""
 
-Report = tuple[str, float, Array | None]
+Progress = tuple[str, float, Array | None]
 
 _UNFINISHED: set["BackgroundTask"] = set()
-"""Holds a cancelled job until its last signal has come: PySide would deliver that to freed memory."""
+"""Holds a cancelled task until its last signal has come: PySide would deliver that to freed memory."""
 
 
 class BackgroundTask:
@@ -30,12 +30,7 @@ class BackgroundTask:
     `cancel`, so the window need not wait for the step that is under way.
     """
 
-    def __init__(
-        self,
-        steps: Steps[Any],
-        progressed: Callable[[str, float, Array | None], None],
-        ended: Callable[[Any], None],
-    ) -> None:
+    def __init__(self, steps: Steps[Any], progressed: Callable[..., None], ended: Callable) -> None:
         self._progressed, self._ended = progressed, ended
         self._cancelled, self._shown = threading.Event(), threading.Event()
         self._worker = create_worker(self._reports, steps, _start_thread=False)
@@ -49,7 +44,7 @@ class BackgroundTask:
         # The worker's own `quit` would leave the generator open, with its threads and temporary files.
         self._cancelled.set()
 
-    def _reports(self, steps: Steps[Any]) -> Generator[Report, None, Any]:
+    def _reports(self, steps: Steps[Any]) -> Generator[Progress, None, Any]:
         stage, next_report, next_preview = "", 0.0, 0.0
         try:
             with closing(steps):
@@ -69,7 +64,7 @@ class BackgroundTask:
         except Exception as error:  # returned, because napari's worker never reports a RuntimeError
             return (error,)
 
-    def _on_report(self, report: Report) -> None:
+    def _on_report(self, report: Progress) -> None:
         try:
             if not self._cancelled.is_set():
                 self._progressed(*report)

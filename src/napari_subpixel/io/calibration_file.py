@@ -14,6 +14,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from ..base.arrays import Array, Window
+from ..data.indexing import read_from
 from ..model.calibration import Calibration
 from ..model.motion import Motion
 from ..model.prior import Prior
@@ -28,16 +29,35 @@ _TYPES = {kind.__name__: kind for kind in (Calibration, Window, Motion, Sensor, 
 
 
 def write_calibration(path: PathLike, calibration: Calibration, *, overwrite: bool = False) -> None:
-    """Save all that was estimated. The usual suffix is .npz."""
+    """Save all that was estimated.
+
+    Parameters
+    ----------
+    path : str or Path
+        The usual suffix is .npz.
+    calibration : Calibration
+    overwrite : bool
+        Replace the file if it exists.
+    """
     write_values(path, calibration, overwrite)
 
 
 def read_calibration(path: PathLike) -> Calibration:
-    """Open what `write_calibration` saved, to pass as `calibration=`."""
+    """Open what `write_calibration` saved.
+
+    Parameters
+    ----------
+    path : str or Path
+
+    Returns
+    -------
+    Calibration
+        To pass as `calibration`.
+    """
     calibration = read_values(path)
     if not isinstance(calibration, Calibration):
         raise ValueError(f"{path} is not a calibration of one picture. Export one.")
-    return calibration
+    return read_from([Path(path).expanduser().resolve()], calibration)
 
 
 def write_values(path: PathLike, values: Any, overwrite: bool = False) -> None:
@@ -70,10 +90,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"array": name}
     if isinstance(value, Window) or is_dataclass(value):
         names = value._fields if isinstance(value, Window) else [field.name for field in fields(value)]
-        return {
-            "type": type(value).__name__,
-            "fields": {n: _encode(getattr(value, n), arrays) for n in names},
-        }
+        held = {name: _encode(getattr(value, name), arrays) for name in names}
+        return {"type": type(value).__name__, "fields": held}
     if isinstance(value, dict):
         return {"pairs": _encode(list(value.items()), arrays)}
     if isinstance(value, tuple | list | range):

@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ..data.stack import PIXEL, Stack, axis_name
-from ..run.result import Result
-from ..run.series import Series
 from .atomic import check_not_input
-from .formats import PICTURE_SUFFIXES, STACK_SUFFIXES, TIFF_SUFFIXES
-from .reading import is_zarr, read_stack
+from .placement import Found
+from .reading import FRAME_SUFFIXES, STACK_SUFFIXES, is_zarr, read_stack
 from .script import describe, source_expression
 from .tiff_writer import write_stack
 from .units import unit_symbol
@@ -66,9 +64,7 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
         return None
     place = Path(path)
     if place.is_dir():
-        ours = is_zarr(place) or any(
-            p.suffix.lower() in TIFF_SUFFIXES + PICTURE_SUFFIXES for p in place.iterdir()
-        )
+        ours = is_zarr(place) or any(file.suffix.lower() in FRAME_SUFFIXES for file in place.iterdir())
     else:
         ours = place.is_file() and place.suffix.lower() in STACK_SUFFIXES
     return (lambda path: layer_data(read_stack(path))) if ours else None
@@ -76,10 +72,8 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
 
 def write_layer(path: str, data: Any, state: dict[str, Any]) -> list[str]:
     """Save an Image layer as OME-TIFF. napari's dialog has already asked about replacing a file."""
-    found = state["metadata"].get("subpixel")
-    stack, description = stack_from_layer(data, state), ""
-    if isinstance(found, Result | Series):  # its layer names the files that the run has read
+    stack, found = stack_from_layer(data, state), state["metadata"].get("subpixel")
+    if "subpixel_run" in state["metadata"]:  # a run's layers name the files that it has read
         check_not_input(path, stack.files)
-        description = describe(found)
-    write_stack(path, stack, description=description, overwrite=True)
+    write_stack(path, stack, description=describe(found) if isinstance(found, Found) else "", overwrite=True)
     return [path]

@@ -1,6 +1,7 @@
 """Single pictures, animated GIFs, and folders with one picture per frame."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,9 @@ import numpy as np
 from natsort import natsorted, ns
 
 from ..base.arrays import Array, Index
-from ..data.lazy import LazyArray
+from ..data import lazy
 from ..data.stack import PIXEL, Stack
-from .formats import PICTURE_SUFFIXES, TIFF_SUFFIXES, Unreadable
+from .reading import FRAME_SUFFIXES, TIFF_SUFFIXES, Unreadable
 from .tiff_reader import read_tiff, spans_files
 
 
@@ -37,29 +38,28 @@ def read_picture(path: Path) -> Stack:
 def read_folder(folder: Path) -> Stack:
     """The pictures in natural order, in which frame2 comes before frame10."""
     pictures = (
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in TIFF_SUFFIXES + PICTURE_SUFFIXES and not path.name.startswith(".")
+        p for p in folder.iterdir() if p.suffix.lower() in FRAME_SUFFIXES and not p.name.startswith(".")
     )
     paths = natsorted(pictures, key=lambda path: path.stem, alg=ns.IGNORECASE)
     if not paths:
         raise Unreadable("it holds no TIFF, PNG, JPEG or BMP pictures")
     kinds = {path.suffix.lower().replace("tiff", "tif").replace("jpeg", "jpg") for path in paths}
     if len(kinds) > 1:
-        raise Unreadable(
-            f"it mixes {' and '.join(sorted(kinds))} pictures, so the frames need their own folder"
-        )
+        mixed = " and ".join(sorted(kinds))
+        raise Unreadable(f"it mixes {mixed} pictures, so the frames need their own folder")
     first = read_picture(paths[0])
     if len(paths) == 1 or (kinds == {".tif"} and spans_files(paths[0])):
         return first
     shape, dtype = first.data.shape, first.data.dtype
-    data = LazyArray((len(paths), *shape), dtype, 1, _Files(paths, shape, dtype), (1, *shape))
+    data = lazy.LazyArray(
+        (len(paths), *shape), dtype, 1, partial(_read_file, paths, shape, dtype), (1, *shape)
+    )
     # Files that are stacks themselves may be time points or whole recordings: nothing says which.
     flat = set(first.axes) <= {"y", "x", "colour", "channel"}
     inner = tuple("page" if name == "frame" else name for name in first.axes)
     return replace(
         first,
-        data=data.loaded_if_small(),
+        data=data[:] if data.size * dtype.itemsize <= lazy.SMALL_BYTES else data,
         axes=("frame" if flat else "file", *inner),
         scale=(1.0, *first.scale),
         units=(PIXEL, *first.units),
@@ -68,21 +68,15 @@ def read_folder(folder: Path) -> Stack:
     )
 
 
-@dataclass(frozen=True)
-class _Files:
-    paths: list[Path]
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    def __call__(self, index: Index, key: tuple[Any, ...]) -> Array:
-        path = self.paths[index[0]]
-        try:
-            pixels = read_picture(path).data
-        except Exception as error:  # each decoder has errors of its own
-            raise Unreadable(f"{path.name} is damaged or cut short, so move it away ({error})") from error
-        if (pixels.shape, pixels.dtype) != (self.shape, self.dtype):
-            raise Unreadable(
-                f"{path.name} is {pixels.shape} {pixels.dtype}, but {self.paths[0].name} is {self.shape} "
-                f"{self.dtype}, so the frames need their own folder"
-            )
-        return pixels[key]
+def _read_file(paths: list[Path], shape: tuple[int, ...], dtype: np.dtype, index: Index, key: Any) -> Array:
+    path = paths[index[0]]
+    try:
+        pixels = read_picture(path).data
+    except Exception as error:  # each decoder has errors of its own
+        raise Unreadable(f"{path.name} is damaged or cut short, so move it away ({error})") from error
+    if (pixels.shape, pixels.dtype) != (shape, dtype):
+        raise Unreadable(
+            f"{path.name} is {pixels.shape} {pixels.dtype}, but {paths[0].name} is {shape} {dtype}, "
+            "so the frames need their own folder"
+        )
+    return pixels[key]

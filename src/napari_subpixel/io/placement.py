@@ -1,6 +1,6 @@
 """Where a result lies in its source's axes and units."""
 
-from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +13,30 @@ from ..run.layout import Layout
 from ..run.result import Result
 from ..run.series import Series
 from ..run.settings import Settings
+from .atomic import check_not_input
+from .reading import PathLike
 
 Found = Result | Series
 
 
 def image_stack(found: Found, source: Stack | None = None) -> Stack:
     """The image, with the pixel size and the origin that lay it over `source`."""
-    layout = (
-        found.layout
-        if isinstance(found, Series)
-        else Layout.of(found.source.stack, found.window, found.factor)
-    )
-    return placed(found.image, layout, source)
+    if isinstance(found, Series):
+        return placed(found.image, found.layout, source)
+    return placed(found.image, Layout.of(found.source.stack, found.window, found.factor), source)
 
 
-def files_read(source: Stack | None, settings: Settings) -> tuple[Path, ...]:
-    """As far as the arrays know them."""
-    arrays = settings.mask, settings.dark, settings.flat
-    return (*(source.files if source else ()), *(file for array in arrays for file in backing_files(array)))
+def files_read(settings: Settings, *stacks: Stack | None) -> list[Path]:
+    """Those behind the stacks and the settings, as far as their arrays know them."""
+    kernel = getattr(settings.psf, "kernel", None)
+    values = settings.mask, settings.dark, settings.flat, settings.shifts, settings.calibration, kernel
+    return [*chain(*(stack.files for stack in stacks if stack), *map(backing_files, values))]
+
+
+def check_not_read(path: PathLike, found: Found, source: Stack | None = None) -> None:
+    """Refuse to replace a file that `found` was made from."""
+    result = next(iter(found.results.values())) if isinstance(found, Series) else found
+    check_not_input(path, files_read(found.settings, source, result.source.stack))
 
 
 def edges_of(image: Stack, weights: Any) -> Stack:
@@ -61,18 +67,12 @@ def placed(image: Any, layout: Layout, source: Stack | None) -> Stack:
     spacings = layout.spacings()
     starts, steps = np.transpose([spacings.get(axis, (0.0, 1.0)) for axis in layout.axes])
     scale, translate = (np.take(values, layout.axes) for values in (source.scale, source.translate))
-    return replace(
-        source,
-        data=image,
-        axes=tuple(axes),
-        scale=tuple((scale * steps).tolist()),
-        units=tuple(source.units[axis] for axis in layout.axes),
-        name=f"{source.name} x{layout.factor}",
-        translate=tuple((translate + scale * starts).tolist()),
-        channel_names=source.channel_names if "channel" in axes else (),
-        path=None,
-        files=(),
-        frame_axis=0,
-        channel_axis=None,
-        coarser=(),
+    return Stack(
+        image,
+        tuple(axes),
+        tuple((scale * steps).tolist()),
+        tuple(source.units[axis] for axis in layout.axes),
+        f"{source.name} x{layout.factor}",
+        tuple((translate + scale * starts).tolist()),
+        source.channel_names if "channel" in axes else (),
     )

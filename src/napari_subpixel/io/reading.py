@@ -9,17 +9,45 @@ from pathlib import Path
 import numpy as np
 
 from ..base.arrays import Array
+from ..data.indexing import read_from
 from ..data.stack import Stack, guess_axes
-from .formats import PICTURE_SUFFIXES, TIFF_SUFFIXES, VIDEO_SUFFIXES, Unreadable
 
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv", ".ser")
+FRAME_SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES)
+STACK_SUFFIXES = (*TIFF_SUFFIXES, *VIDEO_SUFFIXES, ".gif")
 PathLike = str | os.PathLike[str]
+
+
+class Unreadable(ValueError):
+    """A reader's own reason, which completes "Cannot read NAME: ..."."""
 
 
 def read_stack(path: PathLike) -> Stack:
     """Open a TIFF, a GIF, a video, a Zarr store, a picture, or a folder of pictures.
 
-    Large files, videos and Zarr stores are read only where they are indexed. Whatever cannot be opened
-    raises a ValueError with one sentence.
+    Parameters
+    ----------
+    path : str or Path
+
+    Returns
+    -------
+    Stack
+        With the file's axes, pixel size and type. Large files, videos and stores are read where indexed.
+
+    Raises
+    ------
+    ValueError
+        With one sentence, for whatever cannot be opened.
+
+    Examples
+    --------
+    >>> import napari_subpixel as sp
+    >>> sp.io.write_stack("recording.ome.tif", sp.samples.load_sample("cells"))
+    >>> stack = read_stack("recording.ome.tif")
+    >>> stack.shape, stack.axes, stack.units
+    ((20, 112, 112), ('time', 'y', 'x'), ('s', 'µm', 'µm'))
     """
     path = Path(path).expanduser().resolve()
     if not path.exists():
@@ -32,24 +60,48 @@ def read_stack(path: PathLike) -> Stack:
         explained = isinstance(error, Unreadable | PermissionError)
         reason = cause if explained else f"it is damaged, cut short or not what its name says ({cause})"
         raise ValueError(f"Cannot read {path.name}: {reason}.") from error
-    return replace(stack, name=short_name(path), path=path, files=(path, *stack.files))
+    files = (path, *stack.files)
+    return replace(stack, data=read_from(files, stack.data), name=short_name(path), path=path, files=files)
 
 
 def read_frame(path: PathLike) -> Array:
-    """A dark or flat frame: (rows, columns[, channels]) float32. A stack gives its mean."""
+    """Read a dark or flat frame.
+
+    Parameters
+    ----------
+    path : str or Path
+        A picture, or a stack of them, which gives its mean.
+
+    Returns
+    -------
+    ndarray of float32, (rows, columns[, channels])
+        In the file's units, to pass as `dark` or `flat`.
+    """
     stack = read_stack(path)
     frame_axis, channel_axis = guess_axes(stack.axes)
     pixels = np.asarray(stack.data)
     repeats = () if frame_axis is None else (frame_axis,)
     mean = pixels.mean(repeats, np.float64, keepdims=True).astype(np.float32)
-    return (mean if channel_axis is None else np.moveaxis(mean, channel_axis, -1)).squeeze()
+    frame = mean if channel_axis is None else np.moveaxis(mean, channel_axis, -1)
+    return read_from(stack.files, frame.squeeze())
 
 
 def read_mask(path: PathLike) -> Array:
-    """True where the picture or stack is not black."""
+    """Read which pixels are valid.
+
+    Parameters
+    ----------
+    path : str or Path
+        A picture or a stack that is black where pixels are bad.
+
+    Returns
+    -------
+    ndarray of bool
+        Of the file's shape without its colour axis, to pass as `mask`.
+    """
     stack = read_stack(path)
     pixels = np.asarray(stack.data)
-    return (pixels[..., :3].max(axis=-1) if stack.rgb else pixels) != 0
+    return read_from(stack.files, (pixels[..., :3].max(axis=-1) if stack.rgb else pixels) != 0)
 
 
 def short_name(path: Path) -> str:

@@ -25,16 +25,25 @@ def source_expression(stack: Stack) -> str:
 
 
 def python_script(found: Found, source: str, *, arrays: Mapping[str, str] | None = None) -> str:
-    """A script that repeats a run, and leaves its outcome in `result`.
+    """Write the Python that repeats a run.
 
-    `source` is Python for the stack. `arrays` has Python for other arguments that are too large to spell
-    out: "mask", "dark", "flat", "psf" (its kernel), "calibration" and "siblings". For any that it lacks,
-    the script turns to `previous`, which must then be `found`.
+    Parameters
+    ----------
+    found : Result or Series
+    source : str
+        Python for the stack.
+    arrays : mapping of str to str, optional
+        Python for arguments that are too large to spell out: "mask", "dark", "flat", "psf" (its kernel),
+        "calibration" and "siblings". For any that it lacks, the script needs `found` as `previous`.
+
+    Returns
+    -------
+    str
+        A script that leaves its outcome in `result`.
     """
     given = dict(arrays or {})
-    arguments = {
-        name: _argument(name, value, given) for name, value in _arguments(found, changed_only=True).items()
-    }
+    changed = _arguments(found, changed_only=True)
+    arguments = {name: _argument(name, value, given) for name, value in changed.items()}
     if isinstance(found, Series) and found.siblings:
         arguments["siblings"] = given.get("siblings", "siblings")
     many = isinstance(found, Series) and (found.layout.kept or found.siblings)
@@ -54,11 +63,8 @@ def describe(found: Found) -> str:
 
 def description(arguments: dict[str, Any], notes: tuple[str, ...]) -> str:
     """Every setting, one to a line, and then the notes."""
-    lines = [
-        f"{name} = {literal(value) or '(given, but too large to record)'}"
-        for name, value in arguments.items()
-    ]
-    return "\n".join([*lines, *notes])
+    texts = {name: literal(value) or "(given, but too large to record)" for name, value in arguments.items()}
+    return "\n".join([*(f"{name} = {text}" for name, text in texts.items()), *notes])
 
 
 def run_arguments(settings: Settings, changed_only: bool = False) -> dict[str, Any]:
@@ -107,9 +113,8 @@ def literal(value: Any) -> str | None:
         return f"np.array({literal(value.tolist())}, {value.dtype.name!r})"
     if is_dataclass(value) and not isinstance(value, Calibration) and not hasattr(value, "shape"):
         parts = {name: literal(held) for name, held in _fields(value, changed_only=True).items()}
-        return _joined(
-            f"sp.{type(value).__name__}({{}})", [text and f"{n}={text}" for n, text in parts.items()]
-        )
+        keywords = [text and f"{name}={text}" for name, text in parts.items()]
+        return _joined(f"sp.{type(value).__name__}({{}})", keywords)
     return None
 
 

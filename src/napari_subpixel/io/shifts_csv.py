@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from ..base.arrays import Array
+from ..data.indexing import read_from
 from ..run.series import Series
 from .atomic import atomic
-from .placement import Found
+from .placement import Found, check_not_read
 from .reading import PathLike
 
 _HEADINGS = {
@@ -24,10 +25,17 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,2})?")
 
 
 def write_shifts(path: PathLike, found: Found, *, overwrite: bool = False) -> None:
-    """One row per frame: its index, its shift in input pixels, its weight, and why it was left out.
+    """Save one row per frame: its index, its shift in input pixels, its weight, and why it was left out.
 
-    The pictures of a series follow each other, told apart by their index along each kept axis.
+    Parameters
+    ----------
+    path : str or Path
+    found : Result or Series
+        The pictures of a series follow each other, told apart by their index along each kept axis.
+    overwrite : bool
+        Replace the file if it exists, unless the run has read it.
     """
+    check_not_read(path, found)
     results = found.results if isinstance(found, Series) else {(): found}
     planes = [f"plane_{axis}" for axis in range(len(next(iter(results))))]
     with atomic(path, overwrite) as draft, draft.open("w", encoding="utf-8", newline="") as file:
@@ -41,9 +49,18 @@ def write_shifts(path: PathLike, found: Found, *, overwrite: bool = False) -> No
 
 
 def read_shifts(path: PathLike, frames: Sequence[int] | None = None) -> Array:
-    """(frames, 2) shifts, (row, column), in input pixels, and NaN where a frame's cells are empty.
+    """Read a table of shifts, such as `write_shifts` saves.
 
-    The result follows `frames`, which are indices in the stack, or else all of the table's frames in order.
+    Parameters
+    ----------
+    path : str or Path
+    frames : sequence of int, optional
+        Indices in the stack. By default, all of the table's frames in order.
+
+    Returns
+    -------
+    ndarray, (frames, 2)
+        (row, column) in input pixels, and NaN where a frame's cells are empty.
     """
     path = Path(path).expanduser()
     # Only headings and numbers matter, and those are ASCII.
@@ -58,7 +75,8 @@ def read_shifts(path: PathLike, frames: Sequence[int] | None = None) -> Array:
             )
     except (ValueError, csv.Error) as error:
         raise ValueError(f"Cannot use the shifts in {path.name}: {error}.") from error
-    return np.array([shifts[frame] for frame in (sorted(shifts) if frames is None else frames)])
+    rows = [shifts[frame] for frame in (sorted(shifts) if frames is None else frames)]
+    return read_from([path.resolve()], np.array(rows))
 
 
 def _rows(lines: list[str]) -> dict[int, dict[str, str]]:

@@ -4,7 +4,7 @@ import json
 import struct
 import weakref
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -15,10 +15,10 @@ import tifffile
 from ..base.arrays import Array, Index
 from ..data.lazy import SMALL_BYTES, LazyArray
 from ..data.stack import MICROMETRE, PIXEL, Stack, axis_name
-from .formats import Unreadable
+from .reading import Unreadable
 from .units import unit_symbol
 
-Steps = dict[str, tuple[float, str]]
+AxisSteps = dict[str, tuple[float, str]]
 """The step and its unit, by tifffile's letter for the axis."""
 
 
@@ -28,38 +28,26 @@ def read_tiff(path: Path) -> Stack:
         if _cut_short(tiff):
             raise Unreadable("it ends before its last frame")
         largest = max(tiff.series, key=lambda series: series.size)
-        numbers = [
-            number
-            for number, series in enumerate(tiff.series)
-            if (series.shape, series.dtype) == (largest.shape, largest.dtype)
-        ]
+        kind = largest.shape, largest.dtype
+        numbers = [number for number, one in enumerate(tiff.series) if (one.shape, one.dtype) == kind]
         letters = largest.get_axes(squeeze=True)  # by default, tifffile keeps axes of 1 in its own files
         if letters == "SYX" and largest.kind == "shaped":  # how tifffile saves three or four grey frames
             letters = "QYX"
         if len(numbers) > 1:
             letters = ("Q" if letters.startswith("Y") else "R") + letters
         data = _pixels(tiff, numbers, path)
-        image = _ome_image(tiff, numbers[0])
+        ome = ElementTree.fromstring(tiff.ome_metadata or "<OME/>")
+        image = next(iter(ome.findall("{*}Image")[numbers[0] :]), ElementTree.Element("Image"))
         steps = _tag_steps(tiff, largest.keyframe) | _ome_steps(image)
-        pages = [
-            page for number in numbers if tiff.series[number].is_multifile for page in tiff.series[number]
-        ]
-        files = {Path(page.parent.filehandle.path) for page in pages if page is not None}
-        recorded = {} if image is None else _annotations(tiff)
+        pages = (page for n in numbers if tiff.series[n].is_multifile for page in tiff.series[n])
+        files = tuple({Path(page.parent.filehandle.path) for page in pages if page is not None})
     axes = tuple(_name(letters, axis, data.shape[axis]) for axis in range(len(letters)))
     scale, units = zip(*(steps.get(letter, (1.0, PIXEL)) for letter in letters), strict=True)
-    origins = json.loads(recorded.get("subpixel origin", "{}"))
-    names = [] if image is None else [channel.get("Name", "") for channel in image.iterfind(".//{*}Channel")]
-    return Stack(
-        data,
-        axes,
-        scale,
-        units,
-        path.name,
-        tuple(origins.get(letter, 0.0) for letter in letters),
-        tuple(names) if "C" in letters and all(names) else (),
-        files=tuple(files),
-    )
+    origins = json.loads(ome.findtext(".//{*}MapAnnotation//{*}M[@K='subpixel origin']") or "{}")
+    translate = tuple(origins.get(letter, 0.0) for letter in letters)
+    names = tuple(channel.get("Name", "") for channel in image.iterfind(".//{*}Channel"))
+    names = names if "C" in letters and all(names) else ()
+    return Stack(data, axes, scale, units, path.name, translate, names, files=files)
 
 
 def spans_files(path: Path) -> bool:
@@ -79,15 +67,13 @@ def _cut_short(tiff: tifffile.TiffFile) -> bool:
 
     first, last = tiff.pages.first, tiff.pages[-1]
     ends = [start + size for start, size in zip(last.dataoffsets, last.databytecounts, strict=False)]
+    listed = (tiff.imagej_metadata or {}).get("images", 1) <= len(tiff.pages)
     return (
         number_at(tiff.pages.next_page_offset or 0, tiff.tiff.offsetformat) != 0
         or not 0 < max(ends, default=0) <= tiff.filehandle.size
         # OME's description comes last in the file, and a large ImageJ file lists only its first page.
         or (not first.description and number_at(first.offset, tiff.tiff.tagnoformat) > len(first.tags))
-        or (
-            (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages)
-            and tiff.series[0].kind == "generic"
-        )
+        or (not listed and tiff.series[0].kind == "generic")
     )
 
 
@@ -110,7 +96,7 @@ def _pixels(tiff: tifffile.TiffFile, numbers: list[int], path: Path) -> Array | 
     if page.is_final and shape[leading:] == page.shape and not first.transform:
         places = [place for image in images for place in _places(image)]
         stored = first.dtype.newbyteorder(tiff.byteorder)
-        return LazyArray(shape, first.dtype, leading, _RawPlanes(places, shape, stored))
+        return LazyArray(shape, first.dtype, leading, partial(_raw_plane, places, shape, stored))
     chunk = page.chunks if page.is_tiled and len(page.chunks) == len(page.shape) else shape[leading:]
     planes = _EncodedPlanes(path, numbers, "strile" if page.is_tiled else "page")
     return LazyArray(shape, first.dtype, leading, planes, (1,) * leading + chunk)
@@ -124,19 +110,12 @@ def _places(image: tifffile.TiffPageSeries) -> list[tuple[str, int] | None]:
     return [None if page is None else (page.parent.filehandle.path, page.dataoffsets[0]) for page in image]
 
 
-@dataclass(frozen=True)
-class _RawPlanes:
+def _raw_plane(places: list, shape: tuple[int, ...], dtype: np.dtype, index: Index, key: Any) -> Array:
     """Maps one plane for the length of one read, so that what was read does not stay resident."""
-
-    places: list[tuple[str, int] | None]
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    def __call__(self, index: Index, key: tuple[Any, ...]) -> Array:
-        place = self.places[np.ravel_multi_index(index, self.shape[: len(index)]) if index else 0]
-        if place is None:
-            return np.zeros((), self.dtype)
-        return np.memmap(place[0], self.dtype, "r", place[1], self.shape[len(index) :])[key]
+    place = places[np.ravel_multi_index(index, shape[: len(index)]) if index else 0]
+    if place is None:
+        return np.zeros((), dtype)
+    return np.memmap(place[0], dtype, "r", place[1], shape[len(index) :])[key]
 
 
 @dataclass(frozen=True)
@@ -168,10 +147,10 @@ class _EncodedPlanes:
         return type(self), (self.path, self.numbers, self.chunk_mode)
 
 
-def _tag_steps(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Steps:
+def _tag_steps(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> AxisSteps:
     imagej = tiff.imagej_metadata or {}
     unit = imagej.get("unit")
-    steps: Steps = {}
+    steps: AxisSteps = {}
     for letter, density in zip("XY", page.resolution, strict=True):
         if density > 0 and unit:
             steps[letter] = 1 / density, unit_symbol(imagej.get(f"{letter.lower()}unit", unit))
@@ -186,24 +165,12 @@ def _tag_steps(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Steps:
     return steps
 
 
-def _ome_image(tiff: tifffile.TiffFile, number: int) -> ElementTree.Element | None:
-    images = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image") if tiff.ome_metadata else []
-    return images[number] if number < len(images) else None
-
-
-def _ome_steps(image: ElementTree.Element | None) -> Steps:
-    found = None if image is None else image.find("{*}Pixels")
-    pixels = {} if found is None else found.attrib
-    fields = {letter: (f"PhysicalSize{letter}", MICROMETRE) for letter in "XYZ"} | {
-        "T": ("TimeIncrement", "s")
-    }
+def _ome_steps(image: ElementTree.Element) -> AxisSteps:
+    pixels = next(image.iterfind("{*}Pixels"), image).attrib
+    fields = {letter: (f"PhysicalSize{letter}", MICROMETRE) for letter in "XYZ"}
+    fields["T"] = "TimeIncrement", "s"
     return {
         letter: (float(pixels[field]), unit_symbol(pixels.get(f"{field}Unit", default)))
         for letter, (field, default) in fields.items()
         if float(pixels.get(field, 0)) > 0
     }
-
-
-def _annotations(tiff: tifffile.TiffFile) -> dict[str, str]:
-    entries = ElementTree.fromstring(tiff.ome_metadata or "").iterfind(".//{*}MapAnnotation//{*}M")
-    return {entry.get("K", ""): entry.text or "" for entry in entries}

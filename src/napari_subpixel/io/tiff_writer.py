@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from importlib.metadata import version
 from itertools import zip_longest
 from typing import Any
@@ -12,9 +11,10 @@ import tifffile
 from numpy.typing import DTypeLike
 
 from ..base.arrays import Array
+from ..data.indexing import subarray
 from ..data.stack import MICROMETRE, PIXEL, Stack
-from .atomic import atomic, check_not_input
-from .placement import Found, edges_of, files_read, image_stack
+from .atomic import atomic
+from .placement import Found, check_not_read, edges_of, image_stack
 from .reading import PathLike
 from .script import describe
 from .units import LENGTHS, TIMES
@@ -30,21 +30,43 @@ def write_image(
     dtype: DTypeLike | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Save a result's image with its settings, and with the axes and pixel size that follow from `source`.
+    """Save a result's image as OME-TIFF, with the settings that made it.
 
-    The pixels stay float32, unless `dtype` names an integer type: then they are rounded and clipped.
+    Parameters
+    ----------
+    path : str or Path
+    found : Result or Series
+    source : Stack, optional
+        The recording, from which the axes, the pixel size and the origin follow.
+    dtype : data-type, optional
+        An integer type to round and clip to. None keeps float32.
+    overwrite : bool
+        Replace the file if it exists, unless the run has read it.
+
+    Examples
+    --------
+    >>> import napari_subpixel as sp
+    >>> cells = sp.samples.load_sample("cells")
+    >>> write_image("cells_x2.ome.tif", sp.reconstruct(cells.data), cells)
+    >>> sp.io.read_stack("cells_x2.ome.tif").scale
+    (0.1625, 0.1625)
     """
-    check_not_input(path, files_read(source, found.settings))
-    write_stack(
-        path, image_stack(found, source), description=describe(found), dtype=dtype, overwrite=overwrite
-    )
+    check_not_read(path, found, source)
+    image = image_stack(found, source)
+    write_stack(path, image, description=describe(found), dtype=dtype, overwrite=overwrite)
 
 
 def write_edge_weights(
     path: PathLike, found: Found, source: Stack | None = None, *, overwrite: bool = False
 ) -> None:
-    """Save the four maps a^k as named channels."""
-    check_not_input(path, files_read(source, found.settings))
+    """Save the four maps a^k, in inverse squared input units, as the named channels of an OME-TIFF.
+
+    Parameters
+    ----------
+    path, found, source, overwrite
+        As for `write_image`.
+    """
+    check_not_read(path, found, source)
     maps = edges_of(image_stack(found, source), found.edge_weights)
     write_stack(path, maps, description=describe(found), overwrite=overwrite)
 
@@ -57,7 +79,20 @@ def write_stack(
     dtype: DTypeLike | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Save any stack, one plane at a time. Where OME cannot store their order, the axes are rearranged."""
+    """Save any stack as OME-TIFF, one plane at a time.
+
+    Parameters
+    ----------
+    path : str or Path
+    stack : Stack
+        With axes named "y" and "x". Where OME cannot store their order, the axes are rearranged.
+    description : str
+        Text for the metadata.
+    dtype : data-type, optional
+        By default the stack's own. An integer type is rounded and clipped to.
+    overwrite : bool
+        Replace the file if it exists.
+    """
     wanted = np.dtype(dtype or stack.data.dtype).name
     stored = np.dtype(_WIDER.get(wanted, wanted))
     picture = [stack.axes.index(name) for name in ("y", "x", "colour")[: 2 + stack.rgb]]
@@ -69,11 +104,12 @@ def write_stack(
     if stack.units[picture[0]] == stack.units[picture[1]] == MICROMETRE:  # for readers that ignore OME
         options["resolution"] = [1e4 / abs(stack.scale[axis_of[letter]]) for letter in "XY"]
         options["resolutionunit"] = "CENTIMETER"
+    places = (dict(zip(leading, index, strict=True)) for index in np.ndindex(shape[: len(leading)]))
     large = math.prod(shape) * stored.itemsize > 2**31
     with atomic(path, overwrite) as draft, tifffile.TiffWriter(draft, bigtiff=large, ome=True) as tiff:
         tiff.write(
             # As bytes, since NumPy's own writing does not say why it failed.
-            (converted(plane, stored).tobytes() for plane in _planes(stack.data, leading)),
+            (converted(np.asarray(subarray(stack.data, place)), stored).tobytes() for place in places),
             shape=shape,
             dtype=stored,
             photometric="rgb" if stack.rgb else "minisblack",
@@ -88,12 +124,6 @@ def converted(pixels: Array, dtype: np.dtype) -> Array:
         limits = np.iinfo(dtype)
         pixels = np.nan_to_num(np.rint(pixels, dtype=float)).clip(limits.min, limits.max)
     return np.ascontiguousarray(pixels, dtype)
-
-
-def _planes(data: Any, leading: list[int]) -> Iterator[Array]:
-    for index in np.ndindex(*(data.shape[axis] for axis in leading)):
-        chosen = dict(zip(leading, index, strict=True))
-        yield np.asarray(data[tuple(chosen.get(axis, slice(None)) for axis in range(len(data.shape)))])
 
 
 def _lettered(names: dict[int, str]) -> dict[str, int]:

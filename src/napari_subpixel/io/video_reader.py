@@ -13,7 +13,7 @@ import numpy as np
 from ..base.arrays import Array, Index
 from ..data.lazy import LazyArray
 from ..data.stack import Stack
-from .formats import Unreadable
+from .reading import Unreadable
 
 
 def read_video(path: Path) -> Stack:

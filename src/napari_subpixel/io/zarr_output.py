@@ -80,7 +80,10 @@ def reconstruct_to_zarr(
 
 
 class ZarrOutput(Output):
-    """`inputs` are files that the job was made from, beside those that its arrays know of."""
+    """An OME-Zarr store with a checkpoint. `inputs` are files it must spare, beside the job's own."""
+
+    coarser: tuple[list[Any], list[Any]]
+    """The further levels of the image and of the edge weights, once it is closed."""
 
     def __init__(
         self,
@@ -96,29 +99,19 @@ class ZarrOutput(Output):
             raise ValueError("The store receives the image, so leave out `out`.")
         if len(job.stacks) > 1:
             raise ValueError("A store holds the result of one layer. Run the other channel layers apart.")
-        self.path, self.job, self.dtype = (
-            Path(path).expanduser().resolve(),
-            job,
-            np.dtype(dtype or np.float32),
-        )
-        self.keeps_edge_weights, self.overwrite = edge_weights, overwrite
-        check_not_input(self.path, (*inputs, *files_read(job.stack, job.settings)))
-        self.coarser_images: list[Any] = []
-        self.coarser_edge_weights: list[Any] = []
-        """The further levels of the two pyramids, once it is closed."""
+        self.path, self.job = Path(path).expanduser().resolve(), job
+        self._looping = {"shared_motion": job.shared_motion, "sliding": job.sliding}
+        self.dtype, self.keeps_edge_weights, self.overwrite = np.dtype(dtype or "f4"), edge_weights, overwrite
+        check_not_input(self.path, (*inputs, *files_read(job.settings, job.stack)))
 
     def open(self) -> Steps[None]:
         job, checksum = self.job, (yield from _checksum(self.job))
         asked = run_arguments(job.settings) | self._looping
         asked |= {"dtype": self.dtype.name, EDGE_WEIGHTS: self.keeps_edge_weights}
         covered = ("mask", "dark", "flat")  # by the checksum
-        identity = {
-            name: literal(value) or tokenize(value) for name, value in asked.items() if name not in covered
-        }
-        identity |= {
-            "the pixels": f"{job.stack.shape} {checksum}",
-            "the program's version": version("napari-subpixel"),
-        }
+        identity = {name: literal(one) or tokenize(one) for name, one in asked.items() if name not in covered}
+        identity["the pixels"] = f"{job.stack.shape} {checksum}"
+        identity["the program's version"] = version("napari-subpixel")
         self.checkpoint = Checkpoint(self.path, identity, self.overwrite)
 
     def write(self, task: Task, block: SolvedBlock) -> None:
@@ -139,8 +132,8 @@ class ZarrOutput(Output):
                 pyramid.publish(description(arguments, notes))
             self.checkpoint.finish()
         image, *maps = self._pyramids(self.path)
-        self.image, *self.coarser_images = image.levels
-        self.edge_weights, *self.coarser_edge_weights = maps[0].levels if maps else [None]
+        images, weights = image.levels, maps[0].levels if maps else [None]
+        self.image, self.edge_weights, self.coarser = images[0], weights[0], (images[1:], weights[1:])
 
     def save_calibrations(self, place: Index, calibrations: Calibrations) -> None:
         number_of = {one: number for number, one in enumerate(dict.fromkeys(calibrations.values()))}
@@ -159,9 +152,10 @@ class ZarrOutput(Output):
         saved = self.checkpoint.saved("block", _key(task))
         return None if saved is None else Report(*saved)
 
-    @property
-    def _looping(self) -> dict[str, Any]:
-        return {"shared_motion": self.job.shared_motion, "sliding": self.job.sliding}
+    @cached_property
+    def image(self) -> Any:
+        """Until it is closed, the draft, from which previews read the blocks that are done."""
+        return self._drafts[0].levels[0]
 
     @cached_property
     def _drafts(self) -> list[Pyramid]:

@@ -1,16 +1,14 @@
 """OME-Zarr images, at their finest level, and plain Zarr arrays."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
 
-from ..base.arrays import Array, Index
-from ..data.lazy import LazyArray
+from ..data.indexing import subarray
 from ..data.stack import PIXEL, Stack, axis_name
-from .formats import Unreadable
+from .reading import Unreadable
 from .units import unit_symbol
 
 
@@ -25,9 +23,8 @@ def read_zarr(path: Path) -> Stack:
             raise Unreadable("it is an unfinished result, which the same command will complete")
         members = sorted(name for name in node if name != "OME")
         if len(members) != 1:
-            raise Unreadable(
-                f"it holds {len(members)} images, so add one to the path: {', '.join(members[:8])}"
-            )
+            listed = ", ".join(members[:8])
+            raise Unreadable(f"it holds {len(members)} images, so add one to the path: {listed}")
         node = node[members[0]]
     labels = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
     axes = [axis_name(label) for label in labels] if labels and all(labels) else _usual_axes(node.shape)
@@ -47,16 +44,15 @@ def _ome_image(group: zarr.Group, ome: dict[str, Any], ours: dict[str, Any]) -> 
     # Version 0.3 lists bare names, and earlier ones always have these five axes.
     axes = [{"name": axis} if isinstance(axis, str) else axis for axis in pyramid.get("axes", "tczyx")]
     scale, translate = np.ones(array.ndim), np.zeros(array.ndim)
-    for transform in finest.get("coordinateTransformations", []) + pyramid.get(
-        "coordinateTransformations", []
-    ):
+    for transform in (one for part in (finest, pyramid) for one in part.get("coordinateTransformations", [])):
         stretch = np.array(transform.get("scale", 1.0))
         scale, translate = scale * stretch, translate * stretch + transform.get("translation", 0.0)
     names = [axis["type"] if axis.get("type") in ("time", "channel") else axis["name"] for axis in axes]
     labels = tuple(channel.get("label", "") for channel in ome.get("omero", {}).get("channels", []))
     # Many writers pad every image to five axes.
     kept = [axis for axis, size in enumerate(array.shape) if size > 1 or axis >= array.ndim - 2]
-    data, *coarser = (_squeezed(group[level["path"]], kept) for level in pyramid["datasets"])
+    padding = {axis: 0 for axis in range(array.ndim) if axis not in kept}
+    data, *coarser = (subarray(group[level["path"]], padding) for level in pyramid["datasets"])
     return Stack(
         data,
         tuple(axis_name(names[axis]) for axis in kept),
@@ -67,20 +63,3 @@ def _ome_image(group: zarr.Group, ome: dict[str, Any], ours: dict[str, Any]) -> 
         labels if all(labels) and len(labels) > 1 else tuple(ours.get("channel_names", ())),
         coarser=tuple(coarser),
     )
-
-
-def _squeezed(array: Any, kept: list[int]) -> Any:
-    if len(kept) == array.ndim:
-        return array
-    shape, chunks = (tuple(sizes[axis] for axis in kept) for sizes in (array.shape, array.chunks))
-    return LazyArray(shape, array.dtype, len(kept) - 2, _Squeezed(array, kept), chunks)
-
-
-@dataclass(frozen=True)
-class _Squeezed:
-    array: Any
-    kept: list[int]
-
-    def __call__(self, index: Index, key: tuple[Any, ...]) -> Array:
-        parts = dict(zip(self.kept, index + key, strict=True))
-        return self.array[tuple(parts.get(axis, 0) for axis in range(self.array.ndim))]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import dask.array
 import numpy as np
@@ -44,7 +45,9 @@ class Pyramid:
     def levels(self) -> list[Any]:
         """Finest first: lazy and float32, with the stack's order of axes."""
         order = np.argsort(self._order).tolist()
-        return [dask.array.from_zarr(level).astype(np.float32).transpose(order) for level in self._levels]
+        # dask would name them by their path, and napari's cache would then show a store that was replaced.
+        arrays = (dask.array.from_zarr(level, name=f"store-{uuid4().hex}") for level in self._levels)
+        return [array.astype(np.float32).transpose(order) for array in arrays]
 
     def write(self, index: tuple[int, ...], window: Window, pixels: Array) -> None:
         """Store (rows, columns[, channels]) at `index` along the axes before the rows."""
@@ -68,18 +71,9 @@ class Pyramid:
                 {"type": "translation", "translation": (translate + (coarse - scale) / 2).tolist()},
             ]
             datasets.append({"path": str(level), "coordinateTransformations": transforms})
-        pyramid: dict[str, Any] = {
-            "name": stack.name,
-            "axes": self._axes,
-            "datasets": datasets,
-            "type": "mean",
-        }
-        self._group.attrs.put(
-            {
-                "ome": {"version": "0.5", "multiscales": [pyramid]},
-                "subpixel": {"description": description, "channel_names": list(stack.channel_names)},
-            }
-        )
+        pyramid: Any = {"name": stack.name, "axes": self._axes, "datasets": datasets, "type": "mean"}
+        ours: Any = {"description": description, "channel_names": list(stack.channel_names)}
+        self._group.attrs.put({"ome": {"version": "0.5", "multiscales": [pyramid]}, "subpixel": ours})
 
 
 def _axis(name: str, unit: str) -> dict[str, str]:

@@ -10,13 +10,13 @@ from . import scenes
 from .canvas import Canvas
 from .simulator import add_noise, simulate
 
+_UNITS = ("s", MICROMETRE, MICROMETRE)
+
 
 def cells() -> Stack:
     """Fluorescent cells: 20 frames of filaments and vesicles, with shot noise."""
     shot = simulate(scenes.cells, (112, 112), frames=20, noise=0.004, photons=2500, seed=4)
-    return Stack(
-        _counts(shot.stack), ("time", "y", "x"), (0.1, 0.325, 0.325), ("s", MICROMETRE, MICROMETRE), "cells"
-    )
+    return Stack(_counts(shot.stack), ("time", "y", "x"), (0.1, 0.325, 0.325), _UNITS, "cells")
 
 
 def chart() -> Stack:
@@ -32,11 +32,8 @@ def hyperstack() -> Stack:
         return scenes.stained_cells(canvas, rng) @ np.array([[1, 0], [0, 1], [0, 0.8]], np.float32)
 
     # One seed gives every plane the same cells and the same motion.
-    planes = [
-        simulate(two_stains, (64, 80), frames=12, psf=sigma, noise=0, seed=2).stack
-        for sigma in (0.5, 0.3, 0.55)
-    ]
-    light = np.moveaxis(np.stack(planes, axis=1), -1, 2)
+    shots = (simulate(two_stains, (64, 80), frames=12, psf=psf, noise=0, seed=2) for psf in (0.5, 0.3, 0.55))
+    light = np.moveaxis(np.stack([shot.stack for shot in shots], axis=1), -1, 2)
     return Stack(
         _counts(add_noise(light, 0.004, 2500, np.random.default_rng(2))),
         ("time", "z", "channel", "y", "x"),
@@ -66,13 +63,11 @@ def beads() -> Stack:
 
     rng = np.random.default_rng(5)
     drift = np.cumsum(rng.normal((0.05, 0.08), 0.25, (48, 2)), axis=0)
-    steady, flashing = (
-        simulate(scene, shifts=drift - drift[0], psf=0.4, noise=0).stack
-        for scene in (scenes.beads, central_bead)
-    )
+    steady = simulate(scenes.beads, shifts=drift - drift[0], psf=0.4, noise=0).stack
+    flashing = simulate(central_bead, shifts=drift - drift[0], psf=0.4, noise=0).stack
     brightness = 1 + 3 * np.exp(-0.5 * ((np.arange(48) - 24) / 4) ** 2)
     stack = add_noise(steady + brightness[:, None, None] * flashing, 0.003, 2500, rng)
-    return Stack(_counts(stack), ("time", "y", "x"), (0.5, 0.2, 0.2), ("s", MICROMETRE, MICROMETRE), "beads")
+    return Stack(_counts(stack), ("time", "y", "x"), (0.5, 0.2, 0.2), _UNITS, "beads")
 
 
 SAMPLES: dict[str, Callable[[], Stack]] = {
@@ -81,7 +76,17 @@ SAMPLES: dict[str, Callable[[], Stack]] = {
 
 
 def load_sample(name: str = "cells") -> Stack:
-    """One of `SAMPLES`, with its axes and pixel size."""
+    """Simulate a bundled sample, always alike.
+
+    Parameters
+    ----------
+    name : {"cells", "chart", "hyperstack", "video", "beads"}
+
+    Returns
+    -------
+    Stack
+        Its frames in camera counts, with their axes and pixel size.
+    """
     if name not in SAMPLES:
         raise ValueError(f"There is no sample named {name!r}. Choose from {', '.join(SAMPLES)}.")
     return SAMPLES[name]()

@@ -14,16 +14,24 @@ from .scenes import leaves
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """Frames, and the answers that a reconstruction should find."""
+    """Frames, and the answers that a reconstruction should find.
+
+    Attributes
+    ----------
+    stack : ndarray of float32, (frames, rows, columns[, channels])
+        With light from 0 to about 1.
+    truth : ndarray of float32, (factor * rows, factor * columns[, channels])
+        The scene's mean over each pixel of the result.
+    shifts : ndarray, (frames, 2)
+        How far the centre of the scene has moved, (row, column), in camera pixels.
+    angles : ndarray, (frames,)
+        How far the scene has turned about its centre, in degrees anticlockwise.
+    """
 
     stack: Array
-    """(frames, rows, columns[, channels]) float32, with light from 0 to about 1."""
     truth: Array
-    """(factor * rows, factor * columns[, channels]) the scene's mean over each pixel of the result."""
     shifts: Array
-    """(frames, 2) how far the centre of the scene has moved, (row, column), in camera pixels."""
     angles: Array
-    """(frames,) how far the scene has turned about its centre, in degrees anticlockwise."""
 
 
 def simulate(
@@ -44,34 +52,44 @@ def simulate(
 
     Parameters
     ----------
-    scene
+    scene : callable
         A function from `samples.scenes`, or your own.
-    shape
+    shape : tuple of int
         (rows, columns) of a frame.
-    frames
+    frames : int
         How many frames to take, unless `shifts` says so.
-    factor
+    factor : int
         How much finer the truth is than a frame.
-    psf
-        Gaussian sigma of the optics, in camera pixels, on top of a square pixel: one, or one per frame.
-    noise
-        Standard deviation of the read noise: one, or one per frame.
-    photons
+    psf : float or (frames,)
+        Gaussian sigma of the optics, in camera pixels, on top of a square pixel.
+    noise : float or (frames,)
+        Standard deviation of the read noise, where the light runs from 0 to 1.
+    photons : float, optional
         Photons per pixel where the light is 1. None adds no shot noise.
-    reach
+    reach : float
         Random shifts lie within this many camera pixels along each axis. Frame 0 is not moved.
-    shifts
-        (frames, 2) shifts to use instead of random ones.
-    rotation
+    shifts : (frames, 2), optional
+        (row, column) in camera pixels, to use instead of random ones.
+    rotation : float or (frames,)
         Random turns lie within this many degrees; or one angle per frame.
-    seed
+    seed : int
         Chooses the scene, the motion and the noise.
+
+    Returns
+    -------
+    Simulation
+
+    Examples
+    --------
+    >>> shot = simulate(shape=(32, 40), frames=6, factor=3)
+    >>> shot.stack.shape, shot.truth.shape, shot.shifts.shape
+    ((6, 32, 40), (96, 120), (6, 2))
     """
     scene_rng, motion_rng, noise_rng = np.random.default_rng(seed).spawn(3)
-    moves = _around_rest((frames, 2), reach, motion_rng) if shifts is None else np.array(shifts, float)
+    moves = _random_motion((frames, 2), reach, motion_rng) if shifts is None else np.array(shifts, float)
     angles = np.array(rotation, float)
     if angles.ndim == 0:
-        angles = _around_rest((len(moves),), float(angles), motion_rng)
+        angles = _random_motion((len(moves),), float(angles), motion_rng)
     sigmas = np.broadcast_to(np.asarray(psf, float), len(moves))
 
     swing = math.hypot(*shape) * math.sin(math.radians(np.abs(angles).max()) / 2)
@@ -97,7 +115,7 @@ def add_noise(stack: Array, noise: ArrayLike, photons: float | None, rng: np.ran
     return (stack + deviations * rng.standard_normal(stack.shape, np.float32)).astype(np.float32)
 
 
-def _around_rest(shape: tuple[int, ...], reach: float, rng: np.random.Generator) -> Array:
+def _random_motion(shape: tuple[int, ...], reach: float, rng: np.random.Generator) -> Array:
     values = rng.uniform(-reach, reach, shape)
     values[0] = 0
     return values
@@ -113,12 +131,9 @@ def _turned(planes: Array, angle: float) -> Array:
 
 def _expose(planes: Array, canvas: Canvas, shift: Array, sigma: float, factor: int = 1) -> Array:
     """From (channels, fine rows, fine columns) to (factor * rows, factor * columns, channels)."""
-    down, across = (
-        _shares(size * factor, fine, canvas.oversampling // factor, start, sigma * canvas.oversampling)
-        for size, fine, start in zip(
-            canvas.shape, planes.shape[1:], (canvas.margin - shift) * canvas.oversampling, strict=True
-        )
-    )
+    width, starts = canvas.oversampling // factor, (canvas.margin - shift) * canvas.oversampling
+    axes = zip(canvas.shape, planes.shape[1:], starts, strict=True)
+    down, across = (_shares(n * factor, fine, width, at, sigma * canvas.oversampling) for n, fine, at in axes)
     return np.moveaxis(down @ planes @ across.T, 0, -1)
 
 
@@ -136,5 +151,5 @@ def _shares(pixels: int, fine: int, width: int, start: float, sigma: float) -> A
 
     gaps = np.arange(-fine, pixels * width) + start
     profile = (ramp(gaps + width) - ramp(gaps + width - 1) - ramp(gaps) + ramp(gaps - 1)) / width
-    profile[profile < 1e-10] = 0  # rounding dust, which would slow the products as subnormal numbers
+    profile[profile < 1e-10] = 0  # rounding errors, which would slow the products as subnormal numbers
     return profile.astype(np.float32)[width * np.arange(pixels)[:, None] - np.arange(fine) + fine]
