@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from napari.components import ViewerModel
+from napari.layers import Layer
 
 from napari_subpixel import io
 from napari_subpixel.data import lazy
+from napari_subpixel.io import layers
 
 FRAMES = np.random.default_rng(0).integers(0, 256, (11, 12, 14), np.uint8)
 
@@ -87,7 +90,9 @@ def test_ome_zarr_gives_its_finest_level_without_padding_axes(tmp_path, zarr_for
     stack = io.read_stack(tmp_path / "a.ome.zarr")
     assert (stack.name, stack.axes, stack.units) == ("a", ("time", "y", "x"), ("s", "nm", "nm"))
     assert (stack.scale, stack.translate) == ((0.5, 90, 80), (0, 5, 6))
-    np.testing.assert_array_equal(stack.data[3:5, 2:, :9], FRAMES[3:5, 2:, :9])
+    for key in np.s_[3:5, 2:, :9], np.s_[..., 4], np.s_[[1, 3]], np.s_[-1], np.s_[...]:
+        np.testing.assert_array_equal(stack.data[key], FRAMES[key])
+    assert ViewerModel().add_layer(Layer.create(*layers.layer_data(stack)[0])).multiscale
 
 
 def test_plain_zarr_uses_its_dimension_names(tmp_path):

@@ -12,6 +12,7 @@ from .. import io
 from ..base.arrays import Index
 from ..base.steps import Outcome, Step, Steps, drain
 from ..io.atomic import atomic, check_free, check_not_input
+from ..io.placement import files_read
 from ..io.reading import short_name
 from ..io.script import source_expression
 from ..run.execute import execute
@@ -48,7 +49,7 @@ def reconstruct_file(source: Path, target: Path, arguments: Arguments) -> None:
     job = arguments.job_for(stack)
     extras = list(_extras(target, options.save, job.layout.shape[: job.layout.kept]))
     for path in [target, *(path for _, _, path in extras)]:
-        check_not_input(path, (*stack.files, *arguments.files))
+        check_not_input(path, files_read(job.settings, stack) + arguments.files)
     target.parent.mkdir(parents=True, exist_ok=True)
     for path in [path for _, _, path in extras] + ([] if to_store else [target]):
         check_free(path, options.overwrite)

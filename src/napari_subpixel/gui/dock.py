@@ -15,8 +15,8 @@ from qtpy.QtWidgets import QMainWindow, QOpenGLWidget
 from ..base.arrays import Array
 from ..base.steps import Step, Steps
 from .controls import Scroller, Text, button, column, row
+from .inputs import unwrapped
 from .pending_run import PendingRun
-from .snapshot import unwrapped
 from .worker import BackgroundTask
 
 PLUGIN = "napari-subpixel"

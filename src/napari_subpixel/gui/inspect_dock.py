@@ -41,7 +41,7 @@ class InspectDock(Dock):
         self.heading, self.caption, self.resolution, self.notes = Text(), Text(), Text(), Text()
         tip = "Click a frame in the plot to move the slider there."
         self.plot_choice, self.plot = Choice(list(CAPTIONS), tooltip=tip), Plot(self.go_to)
-        tip = "Repeat the run without this frame, or with it."
+        tip = "Repeat the run without this frame, or with it. That replaces its layers, and its store."
         self.exclude_button = button("Leave out", tip, self.toggle)
         self.layer_buttons = {
             title: button(title.capitalize(), kind.explanation, partial(self.add_diagnostic, title))
@@ -100,7 +100,8 @@ class InspectDock(Dock):
         exclude = tuple(sorted(set(settings.exclude) ^ {frame}))
         reference = None if settings.reference == frame else settings.reference
         with self.showing_errors():
-            request = replace(run.request, settings=replace(settings, exclude=exclude, reference=reference))
+            settings = replace(settings, exclude=exclude, reference=reference)
+            request = replace(run.request, settings=settings, overwrite=True)  # a store is this run's own
             self.start_run(PendingRun(self.viewer, request, run, keep=False))
 
     def add_diagnostic(self, title: str) -> None:

@@ -13,9 +13,8 @@ from ..methods.published.options import PUBLISHED_METHODS
 from ..model.psf import PSF, WIDEST_SIGMA, DiffractionPSF, MeasuredPSF
 from ..run.settings import MOTIONS, Settings
 from .controls import Choice, Form, LayerChoice, field_docs
-from .inputs import PixelLoader, frame_from
+from .inputs import PixelLoader, frame_from, pixels_of
 from .runs import is_output
-from .snapshot import pixels_of
 
 
 def _picture(label: str, tooltip: str, nothing: str = "none") -> LayerChoice:

@@ -18,11 +18,11 @@ from ..run.movie.sliding import Sliding
 from ..run.result import Result
 from ..run.series import Series
 from ..run.settings import Settings, settings_for
+from .inputs import LayerSnapshot, unwrapped
 from .pictures import edge_maps, motion_arrows, result_image
 from .request import Request
 from .result_layers import LayerSpec, ResultLayers
 from .runs import Run, latest_run, result_or_series, run_of
-from .snapshot import LayerSnapshot, unwrapped
 
 CONSOLE_NAME = "subpixel_result"
 WIDEST_PREVIEW = 1536

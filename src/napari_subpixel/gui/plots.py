@@ -61,35 +61,31 @@ class Plot(pg.PlotWidget):
         frames = np.array(result.frames)
         match title:
             case "Drift":
-                self._label("frame", "shift (input pixels)")
+                self.setLabels(bottom="frame", left="shift (input pixels)")
                 self._rows_and_columns(result, result.shifts)
             case "Sub-pixel positions":
-                self._label("column (input pixels)", "row (input pixels)")
+                self.setLabels(bottom="column (input pixels)", left="row (input pixels)")
                 rows, columns = assess.subpixel_positions(result).T
                 self._dots(result, columns, rows, BLUE, joined=False)
                 self.setRange(xRange=(-0.5, 0.5), yRange=(-0.5, 0.5))
             case "Frame weights":
-                self._label("frame", "weight")
+                self.setLabels(bottom="frame", left="weight")
                 self._dots(result, frames, result.frame_weights, BLUE)
                 self.setYRange(0, 1.1 * result.frame_weights.max())
             case "Blur":
-                self._label("frame", "extra blur (input pixels)")
+                self.setLabels(bottom="frame", left="extra blur (input pixels)")
                 self._rows_and_columns(result, result.calibration.frame_blur)
             case "Convergence":
-                self._label("iteration", method_of(result.settings).objective)
+                self.setLabels(bottom="iteration", left=method_of(result.settings).objective)
                 self.plot(1 + np.arange(len(result.objective)), result.objective, **_style(BLUE))
             case "Resolution":
-                self._label(f"cycles per {unit}", "ring correlation")
+                self.setLabels(bottom=f"cycles per {unit}", left="ring correlation")
                 if resolution is not None:
                     self._correlations(resolution)
         self.invertY(title == "Sub-pixel positions")
 
     def mark(self, frame: int) -> None:
         self._marker.setData(pos=self._points[self._frames == frame])
-
-    def _label(self, bottom: str, left: str) -> None:
-        self.setLabel("bottom", bottom)
-        self.setLabel("left", left)
 
     def _key(self, **colours: str) -> None:
         """Above the plot, where a legend would hide frames."""

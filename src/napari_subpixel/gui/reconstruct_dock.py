@@ -13,13 +13,12 @@ from ..run.settings import LARGEST_FACTOR, Settings
 from .controls import Fold, Form, LayerChoice, Text, button, column, row
 from .dock import PLUGIN, Dock
 from .file_actions import FileActions
-from .inputs import picture_axes
+from .inputs import LayerSnapshot, expression_of, files_of, picture_axes, pixels_of
 from .model_forms import CameraForm, MethodForm, OpticsForm
 from .pending_run import PendingRun
 from .request import Request
 from .run_forms import OutputForm, ReuseForm
 from .runs import Run, is_stack, latest_run
-from .snapshot import LayerSnapshot, expression_of, files_of, pixels_of
 from .stack_forms import FramesForm, MovieForm, RegionForm
 
 MOST_NOTES = 6

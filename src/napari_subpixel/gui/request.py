@@ -8,8 +8,7 @@ from ..io.placement import files_read
 from ..run.job import Job
 from ..run.movie.sliding import Sliding
 from ..run.settings import Settings
-from .inputs import PixelLoader
-from .snapshot import LayerSnapshot
+from .inputs import LayerSnapshot, PixelLoader
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,8 @@ class OutputForm(Form):
     def path(self) -> Path | None:
         if not (text := self.store.line_edit.value.strip()):
             return None
-        return Path(text if text.lower().endswith(".zarr") else f"{text}.ome.zarr").expanduser().resolve()
+        name = text if text.lower().endswith(".zarr") else f"{text}.ome.zarr"
+        return Path(os.path.expanduser(name)).resolve()  # noqa: PTH111 (Path's raises on a half-typed ~name)
 
 
 class ReuseForm(Form):

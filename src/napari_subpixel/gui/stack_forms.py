@@ -12,9 +12,8 @@ from qtpy.QtWidgets import QAbstractItemView
 from ..io import guess_axes
 from ..run.movie.sliding import Sliding
 from .controls import Choice, Form, LayerChoice, button, field_docs, row
-from .inputs import PixelLoader, mask_from, picture_axes, region_from
+from .inputs import PixelLoader, axis_labels, mask_from, picture_axes, pixels_of, region_from
 from .runs import is_stack
-from .snapshot import axis_labels, pixels_of
 
 
 class FramesForm(Form):

@@ -57,7 +57,9 @@ def read_calibration(path: PathLike) -> Calibration:
     calibration = read_values(path)
     if not isinstance(calibration, Calibration):
         raise ValueError(f"{path} is not a calibration of one picture. Export one.")
-    return read_from([Path(path).expanduser().resolve()], calibration)
+    files = [Path(path).expanduser().resolve()]
+    read_from(files, calibration.motion)
+    return read_from(files, calibration)
 
 
 def write_values(path: PathLike, values: Any, overwrite: bool = False) -> None:

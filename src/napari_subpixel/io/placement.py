@@ -28,8 +28,8 @@ def image_stack(found: Found, source: Stack | None = None) -> Stack:
 
 def files_read(settings: Settings, *stacks: Stack | None) -> list[Path]:
     """Those behind the stacks and the settings, as far as their arrays know them."""
-    kernel = getattr(settings.psf, "kernel", None)
-    values = settings.mask, settings.dark, settings.flat, settings.shifts, settings.calibration, kernel
+    arrays = settings.mask, settings.dark, settings.flat, getattr(settings.psf, "kernel", None)
+    values = (*arrays, settings.shifts, settings.motion, settings.calibration)
     return [*chain(*(stack.files for stack in stacks if stack), *map(backing_files, values))]
 
 

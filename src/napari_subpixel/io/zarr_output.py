@@ -99,9 +99,9 @@ class ZarrOutput(Output):
             raise ValueError("The store receives the image, so leave out `out`.")
         if len(job.stacks) > 1:
             raise ValueError("A store holds the result of one layer. Run the other channel layers apart.")
-        self.path, self.job = Path(path).expanduser().resolve(), job
+        self.path, self.job, self.overwrite = Path(path).expanduser().resolve(), job, overwrite
         self._looping = {"shared_motion": job.shared_motion, "sliding": job.sliding}
-        self.dtype, self.keeps_edge_weights, self.overwrite = np.dtype(dtype or "f4"), edge_weights, overwrite
+        self.dtype, self.keeps_edge_weights = np.dtype(dtype or np.float32), edge_weights
         check_not_input(self.path, (*inputs, *files_read(job.settings, job.stack)))
 
     def open(self) -> Steps[None]:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy import fft, ndimage
@@ -93,8 +92,8 @@ def read_observations(problem: Problem, *, periodic: bool) -> Observations:
         grid, offsets, wanted = _lay_out(motion, window, reach)
 
     camera = Camera(calibration, 1)
-    windows = (Window(*(np.tile(offset, 2) + grid).tolist()) for offset in offsets)
-    light = np.stack(list(map(partial(camera.correct, frames), positions.tolist(), windows)), axis=1)
+    boxes = zip(positions.tolist(), (np.tile(offsets, 2) + grid).tolist(), strict=True)
+    light = np.stack([camera.correct(frames, position, Window(*box)) for position, box in boxes], axis=1)
     valid = np.isfinite(light) & wanted
     if not valid.any(axis=(1, 2, 3)).all():
         raise ValueError("No frame has valid pixels in this region. Choose another, or widen the mask.")
