@@ -1,4 +1,4 @@
-"""From frames to a calibration: thumbnails, track, refine, then choose the PSF and the prior."""
+"""From frames to a calibration: coarse registration, joint refinement, then the PSF and the prior."""
 
 from dataclasses import replace
 
@@ -20,12 +20,13 @@ from .patches import Patches
 from .refine import Unknowns, refine
 from .registration.coarse import CoarseRegistration, coarse_registration
 from .selection import FrameSelection
-from .sensor.stuck import only_if_certain, stuck_pixels
+from .sensor.stuck import confirm_stuck_pixels, stuck_pixels
 from .strength import choose_prior, usual_prior
 from .thumbnails import Thumbnails, read_thumbnails
 
 LEAST_SURROUNDINGS = 48  # input pixels round a region
 WORKING_PSF = GaussianPSF(0.25)  # serves to register the frames, until theirs is known
+LARGE_LOG_GAIN = 0.25  # a change of contrast beyond what a moving view causes
 
 
 def surroundings(region: Window, frame_shape: tuple[int, int]) -> Window:
@@ -42,98 +43,115 @@ def calibrate(
     """
     frames = yield from part(frames.only(known.frames).spooled(surroundings(region, frames.shape)), 0, 0.05)
     frames = replace(frames, bounds=inside_letterbox(frames))
-    seen = yield from part(read_thumbnails(frames, workers), 0.05, 0.1)
-    selection = FrameSelection.of(seen, known)
-    tracked = yield from part(_coarse_motion(seen, selection, known), 0.1, 0.2)
-    selection = selection.without(tracked.lost)
-    patches = Patches.of(seen, tracked.reference, working_factor(factor), workers)
-    found = Calibration(
+    thumbnails = yield from part(read_thumbnails(frames, workers), 0.05, 0.1)
+    selection = FrameSelection.of(thumbnails, known)
+    coarse = yield from part(_coarse_motion(thumbnails, selection, known), 0.1, 0.2)
+    selection = selection.without(coarse.lost)
+    patches = Patches.of(thumbnails, coarse.reference, working_factor(factor), workers)
+    calibration = Calibration(
         frames=frames.indices,
-        reference=frames.indices[tracked.reference],
+        reference=frames.indices[coarse.reference],
         frame_shape=frames.shape,
         window=frames.bounds,
-        motion=tracked.motion,
+        motion=coarse.motion,
         psf=known.psf or WORKING_PSF,
         frame_blur=np.zeros((len(frames), 2)) if known.frame_blur is None else known.frame_blur,
         sensors=(),
         priors=(),
-        featureless=tracked.featureless,
+        featureless=coarse.featureless,
     ).select([frames.indices[position] for position in selection.present])
 
-    grey = frames.mixed(seen.shares)
-    ceiling = float(mixture(seen.ceilings, seen.shares)) if seen.shares.min() >= 0 else np.inf
-    found = _with_rough_sensor(
-        found, grey, seen.grey_crops, tracked.gains[selection.present], ceiling, patches
+    grey = frames.mixed(thumbnails.shares)
+    ceiling = (
+        float(mixture(thumbnails.ceilings, thumbnails.shares)) if thumbnails.shares.min() >= 0 else np.inf
     )
-    unknowns = Unknowns(_kinds(known, tracked), blur=known.frame_blur is None, frames=True)
-    found = yield from part(refine(grey, found, patches, unknowns), 0.2, 0.6)
+    calibration = _with_initial_sensor(
+        calibration, grey, thumbnails.grey_crops, coarse.gains[selection.present], ceiling, patches
+    )
+    unknowns = Unknowns(_motion_kinds(known, coarse), blur=known.frame_blur is None, drop_frames=True)
+    calibration = yield from part(refine(grey, calibration, patches, unknowns), 0.2, 0.6)
     middle = 1.0 if frames.channels == 1 else 0.7
     if known.psf is None or (frames.channels == 1 and known.priors is None):
-        found = yield from part(choose_prior(grey, found, patches, find_psf=known.psf is None), 0.6, middle)
+        calibration = yield from part(
+            choose_prior(grey, calibration, patches, find_psf=known.psf is None), 0.6, middle
+        )
 
-    channels = [found] if frames.channels == 1 else []
+    channels = [calibration] if frames.channels == 1 else []
     for number in range(len(channels), frames.channels):
         start, stop = middle + (1 - middle) * np.array([number, number + 1]) / frames.channels
-        channels.append((yield from part(_channel(frames, number, found, known, patches), start, stop)))
-    sensors = tuple(only_if_certain(channel) for channel in channels)
+        channels.append(
+            (yield from part(_calibrate_channel(frames, number, calibration, known, patches), start, stop))
+        )
+    sensors = tuple(confirm_stuck_pixels(channel) for channel in channels)
     priors = tuple(known.priors or (channel.priors[0] for channel in channels))
-    return selection.completed(replace(found, sensors=sensors, priors=priors))
+    return selection.completed(replace(calibration, sensors=sensors, priors=priors))
 
 
-def _kinds(known: Known, tracked: CoarseRegistration) -> tuple[MotionKind, ...]:
+def _motion_kinds(known: Known, coarse: CoarseRegistration) -> tuple[MotionKind, ...]:
     if known.motion is not None:
         return ()
-    return known.kinds[:1] if tracked.featureless else known.kinds
+    return known.kinds[:1] if coarse.featureless else known.kinds
 
 
-def _coarse_motion(seen: Thumbnails, selection: FrameSelection, known: Known) -> Steps[CoarseRegistration]:
+def _coarse_motion(
+    thumbnails: Thumbnails, selection: FrameSelection, known: Known
+) -> Steps[CoarseRegistration]:
     if known.motion is not None:
         reference = (
             int(selection.present[0]) if known.reference_position is None else known.reference_position
         )
         return CoarseRegistration(
-            known.motion.relative_to(reference), reference, {}, np.ones(len(seen.indices))
+            known.motion.relative_to(reference), reference, {}, np.ones(len(thumbnails.indices))
         )
-    tracked = yield from coarse_registration(seen, selection.present, known.reference_position)
-    if len(tracked.lost) == len(selection.present) - 1 > 0:
+    coarse = yield from coarse_registration(thumbnails, selection.present, known.reference_position)
+    if len(coarse.lost) == len(selection.present) - 1 > 0:
         raise Unusable(
-            f"No other frame matches frame {seen.indices[tracked.reference]}. Choose another reference."
+            f"No other frame matches frame {thumbnails.indices[coarse.reference]}. Choose another reference."
         )
-    return tracked
+    return coarse
 
 
-def _channel(
+def _calibrate_channel(
     frames: Frames, number: int, shared: Calibration, known: Known, patches: Patches
 ) -> Steps[Calibration]:
-    channel, seen = frames.channel(number), patches.thumbnails
-    found = _with_rough_sensor(
-        shared, channel, seen.crops[:, number], shared.sensors[0].gains, seen.ceilings[number], patches
+    channel, thumbnails = frames.channel(number), patches.thumbnails
+    calibration = _with_initial_sensor(
+        shared,
+        channel,
+        thumbnails.crops[:, number],
+        shared.sensors[0].gains,
+        thumbnails.ceilings[number],
+        patches,
     )
-    found = yield from part(refine(channel, found, patches, Unknowns()), 0, 0.5)
+    calibration = yield from part(refine(channel, calibration, patches, Unknowns()), 0, 0.5)
     if known.priors is None:
-        found = yield from part(choose_prior(channel, found, patches, find_psf=False), 0.5, 1)
-    return found
+        calibration = yield from part(choose_prior(channel, calibration, patches, find_psf=False), 0.5, 1)
+    return calibration
 
 
-def _with_rough_sensor(
-    found: Calibration, frames: Frames, crops: Array, gains: Array, ceiling: float, patches: Patches
+def _with_initial_sensor(
+    calibration: Calibration, frames: Frames, crops: Array, gains: Array, ceiling: float, patches: Patches
 ) -> Calibration:
-    """From the middle of each frame of one channel. Texture counts as noise here: the safe way to err."""
-    crops = crops[np.isin(frames.indices, found.frames)]
-    known = np.isfinite(crops)
-    means = np.sum(crops, axis=(1, 2), where=known, dtype=float) / np.maximum(known.sum(axis=(1, 2)), 1)
-    level = float(means[found.reference_position])
+    """A first sensor and prior for one channel, from the middle of each frame.
+
+    Texture counts as noise here. Too high a noise only smooths the first image; too low a one rejects data.
+    """
+    crops = crops[np.isin(frames.indices, calibration.frames)]
+    valid = np.isfinite(crops)
+    means = np.sum(crops, axis=(1, 2), where=valid, dtype=float) / np.maximum(valid.sum(axis=(1, 2)), 1)
+    level = float(means[calibration.reference_position])
     # Small changes of exposure are left to the fit, which is not misled by a view that moves.
-    exposed = np.abs(np.log(gains)) > 0.25
-    gains, offsets = np.where(exposed, gains, 1), np.where(exposed, means - gains * level, 0)
-    crops = np.where(known, (crops - means[:, None, None]) / gains[:, None, None], 0).astype(np.float32)
+    large = np.abs(np.log(gains)) > LARGE_LOG_GAIN
+    gains, offsets = np.where(large, gains, 1), np.where(large, means - gains * level, 0)
+    crops = np.where(valid, (crops - means[:, None, None]) / gains[:, None, None], 0).astype(np.float32)
     down, across = np.diff(crops, axis=1), np.diff(crops, axis=2)
     smallest = max(1e-3 * float(np.abs(crops).mean()), 1e-6 * abs(level)) or 1.0
+    # For white noise, the mean absolute mixed difference is 2 sqrt(2 / pi) deviations.
     noise = 0.63 * np.abs(np.diff(down, axis=2)).mean(axis=(1, 2), dtype=float)
     typical = max(float(np.median(noise)), smallest)
-    slope = max(0.75 * float(np.abs(down).mean() + np.abs(across).mean()), smallest)
-    stuck = stuck_pixels(frames.only(found.frames), typical)
+    gradient = max(0.75 * float(np.abs(down).mean() + np.abs(across).mean()), smallest)
+    stuck = stuck_pixels(frames.only(calibration.frames), typical)
     sensor = Sensor(
         gains, offsets, gains * np.maximum(noise, typical), level, ceiling=float(ceiling), stuck=stuck
     )
-    return replace(found, sensors=(sensor,), priors=(usual_prior(slope, patches.factor),))
+    return replace(calibration, sensors=(sensor,), priors=(usual_prior(gradient, patches.factor),))

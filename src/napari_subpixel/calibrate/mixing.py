@@ -5,7 +5,7 @@ import numpy as np
 from ..base.arrays import Array, Window, binned
 from ..data.frames import Frames
 
-SIDE = 512  # of the middle part that is looked at
+SAMPLE_SIDE = 512  # of the middle part of a frame, from which the mix is estimated
 
 
 def channel_shares(frames: Frames) -> Array:
@@ -16,10 +16,10 @@ def channel_shares(frames: Frames) -> Array:
     if frames.channels == 1:
         return np.ones(1)
     top, left, bottom, right = frames.bounds
-    rows, columns = np.maximum(np.array(frames.bounds.shape) - SIDE, 0) // 2
+    rows, columns = np.maximum(np.array(frames.bounds.shape) - SAMPLE_SIDE, 0) // 2
     middle = Window(top + rows, left + columns, bottom - rows, right - columns)
     pixels = np.stack([frames.read(position, middle) for position in (0, len(frames) // 2)], axis=1)
-    fine, coarse = (_steps(image) for image in (pixels, binned(pixels, 2)))
+    fine, coarse = (_differences(image) for image in (pixels, binned(pixels, 2)))
     noise = np.sqrt(np.mean(fine**2, axis=1))
     if not noise.any():
         return np.full(frames.channels, 1 / frames.channels)
@@ -29,7 +29,7 @@ def channel_shares(frames: Frames) -> Array:
     return shares / np.copysign(np.abs(shares).sum(), shares.sum())
 
 
-def _steps(pixels: Array) -> Array:
+def _differences(pixels: Array) -> Array:
     """(channels, n) the differences between neighbours, and 0 where one is missing."""
-    steps = [np.diff(pixels, axis=axis).reshape(len(pixels), -1) for axis in (2, 3)]
-    return np.nan_to_num(np.concatenate(steps, axis=1, dtype=float))
+    differences = [np.diff(pixels, axis=axis).reshape(len(pixels), -1) for axis in (2, 3)]
+    return np.nan_to_num(np.concatenate(differences, axis=1, dtype=float))

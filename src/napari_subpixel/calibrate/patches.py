@@ -14,7 +14,7 @@ from .thumbnails import Thumbnails
 PATCH_SIDE = 56
 SECTORS = 3  # along each axis
 MOST_PATCHES = 8  # an even number keeps threads equally busy
-HALO = 3
+HALO = 3  # input pixels solved round a patch, so that its residuals have no border effects
 FINEST_FACTOR = 4  # a finer grid would tell no more about the camera
 MOST_NODES = 2_000_000  # of a dense field, over all frames
 
@@ -26,7 +26,7 @@ class Patches:
     thumbnails: Thumbnails
     windows: list[Window]
     block: int
-    """The side of the blocks that each pull on the motion; also the spacing of a dense field."""
+    """The side of the blocks over which residuals are summed; also the spacing of a dense field."""
     factor: int
     workers: Workers
 
@@ -63,18 +63,18 @@ def textured_windows(bounds: Window, thumbnails: Thumbnails, reference: int, ste
         else:
             places = np.array_split(np.arange(0, size - step + 1, step), count)
             starts.append([(sector[: max(len(sector) - side // step + 1, 1)], side) for sector in places])
-    found = []
+    scored = []
     for (tops, height), (lefts, width) in product(*starts):
         rows = np.minimum((tops + height // 2) // thumbnails.binning, texture.shape[0] - 1)
         columns = np.minimum((lefts + width // 2) // thumbnails.binning, texture.shape[1] - 1)
         scores = texture[np.ix_(rows, columns)]
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         top, left = bounds.top + int(tops[row]), bounds.left + int(lefts[column])
-        found.append((scores.max(), Window(top, left, top + height, left + width).clipped(bounds)))
-    return [window for _, window in sorted(found, reverse=True)[:MOST_PATCHES]]
+        scored.append((scores.max(), Window(top, left, top + height, left + width).clipped(bounds)))
+    return [window for _, window in sorted(scored, reverse=True)[:MOST_PATCHES]]
 
 
 def _texture(thumbnail: Array, side: int) -> Array:
     """How well a patch round each pixel would fix a shift in its weaker direction."""
-    slopes = smoothed(np.nan_to_num(np.abs(np.gradient(thumbnail))), round(side / 3.5, 1))
-    return slopes.min(axis=0)
+    gradients = smoothed(np.nan_to_num(np.abs(np.gradient(thumbnail))), round(side / 3.5, 1))
+    return gradients.min(axis=0)

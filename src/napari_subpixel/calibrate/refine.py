@@ -1,4 +1,4 @@
-"""The motion and the sensor, refined by turns with the image on sample patches."""
+"""The motion and the sensor, refined by alternating minimisation with the image on sample patches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,16 +13,17 @@ from ..model.calibration import Calibration
 from ..model.motion import MotionKind
 from .patches import Patches
 from .registration.dense import fit_field
-from .registration.optical_flow import first_field
-from .registration.parametric import fit_matrices, movement
+from .registration.optical_flow import initial_field
+from .registration.parametric import fit_matrices, prediction_change
 from .residuals import ResidualSums, residual_sums, sample_counts
 from .sensor.noise import fit_noise
 from .sensor.pattern import fit_pattern, shows_pattern
-from .sensor.photometry import fit_frames
+from .sensor.photometry import fit_photometry
 
 MOST_ROUNDS = 9
-SETTLED = 0.05  # change of the prediction, in noise variances, after which a round would change little
-FEEBLEST = 0.02  # of the typical frame's weight
+TOLERANCE = 0.05  # change of the prediction, in noise variances, after which a round would change little
+LEAST_WEIGHT = 0.02  # of the median frame's weight; a frame with less is left out
+OUTLIER_SHARE = 0.03  # of the blocks, above which the next round starts with an IRLS pass
 
 
 @dataclass(frozen=True)
@@ -32,128 +33,144 @@ class Unknowns:
     kinds: Sequence[MotionKind] = ()
     """The motion models to choose from, simplest first. Empty if the motion is known."""
     blur: bool = False
-    frames: bool = False
+    """Whether each frame's extra blur is estimated."""
+    drop_frames: bool = False
     """Whether frames that do not fit are dropped."""
 
 
-class Needs(NamedTuple):
-    """What the rounds so far have shown that the frames call for."""
+class Refinements(NamedTuple):
+    """The costly parts of the model, each switched on once the residuals show a need for it."""
 
     dense: bool = False
     pattern: bool = False
-    wary: bool = False
+    reweight: bool = False
 
 
 def refine(
     frames: Frames, calibration: Calibration, patches: Patches, unknowns: Unknowns
 ) -> Steps[Calibration]:
     """Improve a calibration of one channel. It holds only frames that are used, and so does the result."""
-    needs, moved, least = Needs(), np.inf, 1e-3 * calibration.priors[0].slope
-    for turn in range(MOST_ROUNDS if len(calibration.frames) > 1 else 0):
-        start, stop = 1 - 0.6**turn, 1 - 0.6 ** (turn + 1)
-        if needs.dense and calibration.motion.field is None:
+    refinements, change, floor = Refinements(), np.inf, 1e-3 * calibration.priors[0].slope
+    for iteration in range(MOST_ROUNDS if len(calibration.frames) > 1 else 0):
+        start, stop = 1 - 0.6**iteration, 1 - 0.6 ** (iteration + 1)
+        if refinements.dense and calibration.motion.field is None:
             motion = yield from part(
-                first_field(patches.thumbnails, calibration, patches.block), start, start
+                initial_field(patches.thumbnails, calibration, patches.block), start, start
             )
             calibration = replace(calibration, motion=motion)
-        findings = yield from part(_study(frames, calibration, patches, needs), start, stop)
-        before, needed = calibration, needs
-        calibration, needs = _improved(calibration, findings, patches, unknowns, needs, least, first=not turn)
-        moved, last_moved = movement(before.motion, calibration.motion, findings, patches.block), moved
-        # Steps that no longer shrink follow the model's error, not the frames.
-        stalled = turn > 1 and not (needs.dense or needs.pattern) and moved > max(0.6 * last_moved, SETTLED)
-        settled = (
-            turn
-            and needs[:2] == needed[:2]
-            and (stalled or _settled(before, calibration, findings, moved, turn))
+        patch_sums = yield from part(_sum_patches(frames, calibration, patches, refinements), start, stop)
+        before, previous = calibration, refinements
+        calibration, refinements = _update(
+            calibration, patch_sums, patches, unknowns, refinements, floor, first=not iteration
         )
-        if (settled or turn > 1) and unknowns.frames:
-            calibration = _without_misfits(calibration)
-        if settled:
+        change, last_change = (
+            prediction_change(before.motion, calibration.motion, patch_sums, patches.block),
+            change,
+        )
+        # Steps that no longer shrink follow the model's error, not the frames.
+        stalled = (
+            iteration > 1
+            and not (refinements.dense or refinements.pattern)
+            and change > max(0.6 * last_change, TOLERANCE)
+        )
+        converged = (
+            iteration
+            and refinements[:2] == previous[:2]
+            and (stalled or _converged(before, calibration, patch_sums, change, iteration))
+        )
+        if (converged or iteration > 1) and unknowns.drop_frames:
+            calibration = _without_outlier_frames(calibration)
+        if converged:
             break
     return calibration
 
 
-def _study(
-    frames: Frames, calibration: Calibration, patches: Patches, needs: Needs
+def _sum_patches(
+    frames: Frames, calibration: Calibration, patches: Patches, refinements: Refinements
 ) -> Steps[list[ResidualSums]]:
     # A field and a pattern have a value everywhere.
-    windows = patches.cover() if needs.dense or needs.pattern else patches.windows
+    windows = patches.cover() if refinements.dense or refinements.pattern else patches.windows
     work = partial(
         residual_sums,
         frames.only(calibration.frames),
         calibration,
         patches.factor,
         patches.block,
-        wary=needs.wary,
+        reweight=refinements.reweight,
     )
-    findings = []
-    for found in patches.workers.map(work, windows):
-        findings.append(found)
-        yield Step("Refining the motion", len(findings) / len(windows))
-    return findings
+    patch_sums = []
+    for sums in patches.workers.map(work, windows):
+        patch_sums.append(sums)
+        yield Step("Refining the motion", len(patch_sums) / len(windows))
+    return patch_sums
 
 
-def _improved(
+def _update(
     calibration: Calibration,
-    findings: list[ResidualSums],
+    patch_sums: list[ResidualSums],
     patches: Patches,
     unknowns: Unknowns,
-    needs: Needs,
-    least: float,
+    refinements: Refinements,
+    floor: float,
     *,
     first: bool,
-) -> tuple[Calibration, Needs]:
-    """One step of everything that is unknown. `least` bounds the noise and the slope from below."""
+) -> tuple[Calibration, Refinements]:
+    """One step of everything that is unknown. `floor` bounds the noise and the gradient from below."""
     [sensor], [prior], reference = calibration.sensors, calibration.priors, calibration.reference_position
-    noise = fit_noise(findings, sensor.light_variances, reference)
-    sensor, frame_blur = fit_frames(sensor, calibration.frame_blur, findings, noise, least)
-    if needs.pattern:
-        sensor = replace(sensor, pattern=fit_pattern(sensor.pattern, calibration.window, findings))
+    noise = fit_noise(patch_sums, sensor.light_variances, reference)
+    sensor, frame_blur = fit_photometry(sensor, calibration.frame_blur, patch_sums, noise, floor)
+    if refinements.pattern:
+        sensor = replace(sensor, pattern=fit_pattern(sensor.pattern, calibration.window, patch_sums))
 
-    motion, dense = calibration.motion, needs.dense
+    motion, dense = calibration.motion, refinements.dense
     if dense:
-        motion = fit_field(motion, findings, patches.block, calibration.window).relative_to(reference)
+        motion = fit_field(motion, patch_sums, patches.block, calibration.window).relative_to(reference)
     elif unknowns.kinds:
         kinds = [kind for kind in unknowns.kinds if kind != "dense"]
-        motion, warps = fit_matrices(motion, findings, patches.block, calibration.window, kinds or ["affine"])
+        motion, warps = fit_matrices(
+            motion, patch_sums, patches.block, calibration.window, kinds or ["affine"]
+        )
         motion = motion.relative_to(reference)
         # After a long first step, what is left may still be the coarse registration's error.
-        warps = warps and not (first and movement(calibration.motion, motion, findings, patches.block) > 1)
+        warps = warps and not (
+            first and prediction_change(calibration.motion, motion, patch_sums, patches.block) > 1
+        )
         dense = "dense" in unknowns.kinds and (warps or not kinds)
 
-    slope = max(float(np.sqrt(np.mean([found.slope**2 for found in findings]))), least)
+    gradient = max(float(np.sqrt(np.mean([sums.gradient**2 for sums in patch_sums]))), floor)
     improved = replace(
         calibration,
         motion=motion,
         sensors=(sensor.relative_to(reference),),
         frame_blur=frame_blur if unknowns.blur else calibration.frame_blur,
-        priors=(replace(prior, slope=slope),),
+        priors=(replace(prior, slope=gradient),),
     )
-    pattern = needs.pattern or (not first and shows_pattern(calibration, findings))
-    return improved, Needs(dense, pattern, wary=noise.astray > 0.03)
+    pattern = refinements.pattern or (not first and shows_pattern(calibration, patch_sums))
+    return improved, Refinements(dense, pattern, reweight=noise.outlier_share > OUTLIER_SHARE)
 
 
-def _settled(
-    before: Calibration, after: Calibration, findings: list[ResidualSums], moved: float, turn: int
+def _converged(
+    before: Calibration, after: Calibration, patch_sums: list[ResidualSums], change: float, iteration: int
 ) -> bool:
     [old], [new] = before.sensors, after.sensors
     if new.pattern is not None:
-        change = new.pattern - (0 if old.pattern is None else old.pattern)
-        moved += float(np.mean(change**2) / np.median(new.noise) ** 2)
+        pattern_change = new.pattern - (0 if old.pattern is None else old.pattern)
+        change += float(np.mean(pattern_change**2) / np.median(new.noise) ** 2)
     # Outliers and misfit inflate the first estimates of the noise.
-    quieter = np.median(old.noise) > (1.3 if turn == 1 else 1.1) * np.median(new.noise)
-    reblurred = np.abs(after.frame_blur**2 - before.frame_blur**2).mean() > 0.015
-    regained = np.abs(new.gains / old.gains - 1).max() > 0.1
+    noise_fell = np.median(old.noise) > (1.3 if iteration == 1 else 1.1) * np.median(new.noise)
+    blur_changed = np.abs(after.frame_blur**2 - before.frame_blur**2).mean() > 0.015
+    gain_changed = np.abs(new.gains / old.gains - 1).max() > 0.1
     # In faint light a step may be small beside the noise and still large beside its own error.
-    significant = moved * sample_counts(findings).mean() > 16
-    unsure = after.motion.field is None and turn < 4 and (reblurred or regained or significant)
-    return moved < SETTLED and not (quieter or unsure)
+    significant = change * sample_counts(patch_sums).mean() > 16
+    unfinished = (
+        after.motion.field is None and iteration < 4 and (blur_changed or gain_changed or significant)
+    )
+    return change < TOLERANCE and not (noise_fell or unfinished)
 
 
-def _without_misfits(calibration: Calibration) -> Calibration:
+def _without_outlier_frames(calibration: Calibration) -> Calibration:
     weights = calibration.frame_weights
-    kept = weights >= FEEBLEST * np.median(weights)
+    kept = weights >= LEAST_WEIGHT * np.median(weights)
     kept[calibration.reference_position] = True
     if kept.all():
         return calibration

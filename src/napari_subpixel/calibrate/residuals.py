@@ -1,4 +1,4 @@
-"""What the residuals of one patch say about each frame, as sums that add up over patches."""
+"""Sums over the residuals of one patch, from which the motion and the sensor are fitted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,48 +17,48 @@ from ..solve.robust import POINT_LIMIT
 from ..solve.tile import Tile
 from .patches import HALO
 
-# The terms whose products `ResidualSums.products` sums.
-ONE, LIGHT, BEND_DOWN, BEND_ACROSS, RESIDUAL = range(5)
+# The terms whose products `ResidualSums.products` sums: 1, the light, its second differences, the residual.
+ONE, LIGHT, SECOND_DOWN, SECOND_ACROSS, RESIDUAL = range(5)
 # What `ResidualSums.blocks` sums, after the five numbers of the motion.
-BLOCK_COUNT, BLOCK_SQUARE, BLOCK_LIGHT, BLOCK_SLOPE = range(5, 9)
+BLOCK_COUNT, BLOCK_SQUARE, BLOCK_LIGHT, BLOCK_GRADIENT = range(5, 9)
 
 
 @dataclass(frozen=True, eq=False)
 class ResidualSums:
     core: Window
     blocks: Array
-    """(frames, block rows, block columns, 9). With the image's slope g, per input pixel, and the residual r:
-    the sums of gy gy, gy gx, gx gx, gy r and gx r over the variance;
+    """(frames, block rows, block columns, 9). With the image's gradient g, per input pixel, and the
+    residual r: the sums of gy gy, gy gx, gx gx, gy r and gx r over the variance;
     then those of 1, r r, the light and g g."""
     products: Array
-    """(frames, 5, 5)"""
+    """(frames, 5, 5) the normal equations of the photometric regression."""
     sensor_window: Window
     sensor_sums: Array
     """(3, rows, columns) each sensor pixel's count, sum and sum of squares, in input units."""
-    freedom: float
+    degrees_of_freedom: float
     """The degrees of freedom that the image took from the samples."""
-    slope: float
-    """The scene's root-mean-square slope."""
+    gradient: float
+    """The scene's root-mean-square gradient."""
 
 
-def all_blocks(findings: Sequence[ResidualSums]) -> Array:
+def all_blocks(patch_sums: Sequence[ResidualSums]) -> Array:
     """(frames, blocks, 9)"""
     return np.concatenate(
-        [found.blocks.reshape(len(found.blocks), -1, 9) for found in findings], axis=1, dtype=float
+        [sums.blocks.reshape(len(sums.blocks), -1, 9) for sums in patch_sums], axis=1, dtype=float
     )
 
 
-def sample_counts(findings: Sequence[ResidualSums]) -> Array:
+def sample_counts(patch_sums: Sequence[ResidualSums]) -> Array:
     """(frames,)"""
-    return np.sum([found.blocks[..., BLOCK_COUNT].sum(axis=(1, 2)) for found in findings], axis=0) + 1e-9
+    return np.sum([sums.blocks[..., BLOCK_COUNT].sum(axis=(1, 2)) for sums in patch_sums], axis=0) + 1e-9
 
 
 def residual_sums(
-    frames: Frames, calibration: Calibration, factor: int, block: int, core: Window, *, wary: bool = False
+    frames: Frames, calibration: Calibration, factor: int, block: int, core: Window, *, reweight: bool = False
 ) -> ResidualSums:
     """Solve one patch of a single channel roughly, and compare each frame with it.
 
-    `wary` says that parts of the frames are known not to fit, so the image has to be cleared of them first.
+    `reweight` forces an IRLS pass, which clears the image of outliers that an earlier round has shown.
     """
     window = core.grown(HALO)
     camera = Camera(calibration, factor)
@@ -67,11 +67,11 @@ def residual_sums(
     [channel], [image], sampling = tile.channels, tile.images, tile.sampling
     light = binned(tile.grid.crop(image), factor).copy()
     tile.solve(calibration.priors, adaptive=False)
-    if wary or tile.has_outliers:
+    if reweight or tile.has_outliers:
         tile.reweight()
-    if channel.sensor.shot or channel.sensor.misfit:  # either may only be what the image still lacks
+    if channel.sensor.shot or channel.sensor.misfit:  # an unconverged image would inflate both
         tile.solve(calibration.priors)
-    [weights] = tile.solve(calibration.priors)
+    [edge_weights] = tile.solve(calibration.priors)
 
     rows, columns = (np.arange(size) // block for size in core.shape)
     block_of_cell = np.full(window.shape, -1, np.int32)
@@ -81,7 +81,7 @@ def residual_sums(
     blocks = np.zeros((len(frames), rows[-1] + 1, columns[-1] + 1, 9), np.float32)
     products, sensor_sums = np.zeros((len(frames), 5, 5)), np.zeros((3, *size), np.float32)
     coefficients = camera.blur(image)
-    _compare(
+    _sum_residuals(
         (coefficients, sampling.groups, sampling.places, sampling.cells, sampling.width),
         (channel.values, channel.ceilings, channel.variances, precisions),
         (block_of_cell.ravel(), blocks.reshape(len(frames), -1, 9)),
@@ -90,20 +90,22 @@ def residual_sums(
     )
     blocks *= np.array([factor**2] * 3 + [factor] * 2 + [1, 1, 1, factor**2], np.float32)
     inner = light[core.within(window)]
-    slope = 2 * np.sqrt(sum(np.mean(np.diff(inner, axis=axis) ** 2) for axis in (0, 1)) / 2)
-    freedom = _freedom(tile, calibration, weights, core)
+    gradient = 2 * np.sqrt(sum(np.mean(np.diff(inner, axis=axis) ** 2) for axis in (0, 1)) / 2)
+    degrees_of_freedom = _degrees_of_freedom(tile, calibration, edge_weights, core)
     sensor_window = Window(*corner, *(corner + size))
-    return ResidualSums(core, blocks, products, sensor_window, sensor_sums, freedom, float(slope))
+    return ResidualSums(
+        core, blocks, products, sensor_window, sensor_sums, degrees_of_freedom, float(gradient)
+    )
 
 
-def _freedom(tile: Tile, calibration: Calibration, weights: Array, core: Window) -> float:
+def _degrees_of_freedom(tile: Tile, calibration: Calibration, edge_weights: Array, core: Window) -> float:
     """The trace of the hat matrix, as if each place's density of samples and weights held everywhere."""
     grid = tile.grid
     rows, columns = (
         slice(size * grid.factor // 24, None, size * grid.factor // 12 + 1) for size in core.shape
     )
     density = grid.crop(tile.channels[0].equations.density, core)[rows, columns].reshape(-1, 1)
-    local_weights = grid.crop(weights, core)[:, rows, columns].reshape(4, -1).T
+    local_weights = grid.crop(edge_weights, core)[:, rows, columns].reshape(4, -1).T
     frequencies = (np.arange(12) - 5.5) / 12
     response = np.abs(fine_transfer(calibration.psf, frequencies, frequencies, grid.factor)).ravel() ** 2
     phases = FORWARDS[:, 0, None, None] * frequencies[:, None] + FORWARDS[:, 1, None, None] * frequencies
@@ -117,7 +119,7 @@ def _freedom(tile: Tile, calibration: Calibration, weights: Array, core: Window)
 
 
 @kernel
-def _compare(model: tuple, samples: tuple, motion: tuple, products: Array, sensor: tuple) -> None:
+def _sum_residuals(model: tuple, samples: tuple, motion: tuple, products: Array, sensor: tuple) -> None:
     coefficients, groups, places, cells, width = model
     values, ceilings, variances, precisions = samples
     block_of_cell, blocks = motion
@@ -125,7 +127,7 @@ def _compare(model: tuple, samples: tuple, motion: tuple, products: Array, senso
     padded = np.zeros(size + 2 * width, np.float32)
     light = padded[width : width + size]
     work, block_of = np.zeros((10, size), np.float32), np.empty(size, np.int32)
-    terms, down, across, residuals, trust, precision = work[:5], work[5], work[6], work[7], work[8], work[9]
+    terms, down, across, residuals, weights, precision = work[:5], work[5], work[6], work[7], work[8], work[9]
     for frame in range(len(values)):
         _read_with_gradient(coefficients[groups[frame]], places[frame], light, down, across)
         for i in range(size):
@@ -133,34 +135,35 @@ def _compare(model: tuple, samples: tuple, motion: tuple, products: Array, senso
             safe = np.uint32(max(cell, np.int32(0)))
             usable = (cell >= 0) & (block_of_cell[safe] >= 0) & (value < ceilings[frame])  # false for NaN too
             block_of[i], precision[i] = block_of_cell[safe], precisions[safe]
-            trust[i], residuals[i] = (one, value - light[i]) if usable else (zero, zero)
-        # A frame that is still far off everywhere has no outliers yet.
-        limit = POINT_LIMIT * max(variances[frame], _trimmed_variance(residuals, trust, precision))
+            weights[i], residuals[i] = (one, value - light[i]) if usable else (zero, zero)
+        # The limit follows the frame's own residuals, so a misregistered frame is not rejected whole.
+        limit = POINT_LIMIT * max(variances[frame], _trimmed_variance(residuals, weights, precision))
         for i in range(size):
             square = residuals[i] * residuals[i] * precision[i]
-            trust[i] *= limit / square if square > limit else one
+            weights[i] *= limit / square if square > limit else one
         _sum_blocks(
             block_of,
-            trust,
+            weights,
             precision,
             one / variances[frame],
             (light, down, across),
             residuals,
             blocks[frame],
         )
-        _sum_sensor(trust, residuals, sensor[2][frame], width, sensor[1][frame], sensor[0])
-        trust[:width] = trust[size - width :] = trust[::width] = trust[width - 1 :: width] = 0
-        _sum_products(padded, width, residuals, trust, precision, terms, products[frame])
+        _sum_sensor(weights, residuals, sensor[2][frame], width, sensor[1][frame], sensor[0])
+        weights[:width] = weights[size - width :] = weights[::width] = weights[width - 1 :: width] = 0
+        _sum_products(padded, width, residuals, weights, precision, terms, products[frame])
 
 
 @kernel
-def _trimmed_variance(residuals: Array, trust: Array, precision: Array) -> np.float32:
+def _trimmed_variance(residuals: Array, weights: Array, precision: Array) -> np.float32:
+    """The mean square of the residuals, sigma-clipped at two deviations."""
     limit = np.float32(np.inf)
     for _ in range(4):
         total = count = np.float32(1e-30)
-        for i in range(len(trust)):
+        for i in range(len(weights)):
             square = residuals[i] * residuals[i] * precision[i]
-            share = trust[i] if square < limit else np.float32(0)
+            share = weights[i] if square < limit else np.float32(0)
             total += share * square
             count += share
         limit = np.float32(4) * total / count
@@ -176,7 +179,7 @@ def _read_with_gradient(spline: Array, places: Array, light: Array, down: Array,
 @kernel
 def _sum_blocks(
     block_of: Array,
-    trust: Array,
+    weights: Array,
     precision: Array,
     scale: np.float32,
     image: tuple,
@@ -184,9 +187,9 @@ def _sum_blocks(
     blocks: Array,
 ) -> None:
     light, down, across = image
-    for i in range(len(trust)):
-        if trust[i] > 0:
-            block, weight = np.uint32(block_of[i]), trust[i] * trust[i] * precision[i] * scale
+    for i in range(len(weights)):
+        if weights[i] > 0:
+            block, weight = np.uint32(block_of[i]), weights[i] * weights[i] * precision[i] * scale
             y, x, residual = down[i], across[i], residuals[i]
             blocks[block, 0] += weight * y * y
             blocks[block, 1] += weight * y * x
@@ -194,20 +197,20 @@ def _sum_blocks(
             blocks[block, 3] += weight * y * residual
             blocks[block, 4] += weight * x * residual
             blocks[block, BLOCK_COUNT] += np.float32(1)
-            blocks[block, BLOCK_SQUARE] += residual * residual * np.sqrt(trust[i])  # spikes count for less
+            blocks[block, BLOCK_SQUARE] += residual * residual * np.sqrt(weights[i])  # spikes count for less
             blocks[block, BLOCK_LIGHT] += light[i]
-            blocks[block, BLOCK_SLOPE] += y * y + x * x
+            blocks[block, BLOCK_GRADIENT] += y * y + x * x
 
 
 @kernel
 def _sum_sensor(
-    trust: Array, residuals: Array, gain: np.float32, width: int, corner: Array, sums: Array
+    weights: Array, residuals: Array, gain: np.float32, width: int, corner: Array, sums: Array
 ) -> None:
     left = np.uint64(corner[1])
-    for row in range(len(trust) // width):
+    for row in range(len(weights) // width):
         start, top = np.uint64(row * width), np.uint64(corner[0] + row)
         for column in range(np.uint64(width)):
-            share = trust[start + column]
+            share = weights[start + column]
             residual = share * residuals[start + column] * gain
             sums[0, top, left + column] += share
             sums[1, top, left + column] += residual
@@ -216,20 +219,26 @@ def _sum_sensor(
 
 @kernel
 def _sum_products(
-    padded: Array, width: int, residuals: Array, trust: Array, precision: Array, terms: Array, products: Array
+    padded: Array,
+    width: int,
+    residuals: Array,
+    weights: Array,
+    precision: Array,
+    terms: Array,
+    products: Array,
 ) -> None:
     step, one = np.uint64(width), np.uint64(1)
-    for i in range(np.uint64(len(trust))):
-        terms[ONE, i] = trust[i] * np.sqrt(precision[i])
+    for i in range(np.uint64(len(weights))):
+        terms[ONE, i] = weights[i] * np.sqrt(precision[i])
         terms[RESIDUAL, i] = terms[ONE, i] * residuals[i]
-    for i in range(np.uint64(len(trust))):
+    for i in range(np.uint64(len(weights))):
         light, weight = padded[step + i], terms[ONE, i]
         terms[LIGHT, i] = weight * light
-        terms[BEND_DOWN, i] = weight * (padded[i] + padded[step + step + i] - light - light)
-        terms[BEND_ACROSS, i] = weight * (padded[step + i - one] + padded[step + i + one] - light - light)
+        terms[SECOND_DOWN, i] = weight * (padded[i] + padded[step + step + i] - light - light)
+        terms[SECOND_ACROSS, i] = weight * (padded[step + i - one] + padded[step + i + one] - light - light)
     for first in range(len(terms)):
         for second in range(first, len(terms)):
             total = np.float32(0)
-            for i in range(len(trust)):
+            for i in range(len(weights)):
                 total += terms[first, i] * terms[second, i]
             products[first, second] = products[second, first] = total

@@ -20,13 +20,13 @@ class FrameSelection:
     """The frame that each exact copy repeats."""
 
     @classmethod
-    def of(cls, seen: Thumbnails, known: Known) -> "FrameSelection":
+    def of(cls, thumbnails: Thumbnails, known: Known) -> "FrameSelection":
         """Leave out the frames that are blank, excluded or copies."""
-        reasons = dict.fromkeys(np.flatnonzero(~seen.varied).tolist(), "blank")
+        reasons = dict.fromkeys(np.flatnonzero(~thumbnails.has_contrast).tolist(), "blank")
         if known.motion is not None:
             reasons |= dict.fromkeys(np.flatnonzero(~known.motion.known).tolist(), "no motion was given")
         reasons |= {known.position_of[frame]: "excluded" for frame in known.excluded}
-        if len(reasons) == len(seen.indices):
+        if len(reasons) == len(thumbnails.indices):
             causes = " or ".join(sorted(set(reasons.values())))
             raise Unusable(
                 f"No frame is left to work with ({causes}). Check the stack, its axes and the mask."
@@ -36,7 +36,7 @@ class FrameSelection:
                 f"Frame {known.reference} cannot be the reference "
                 f"({reasons[reference]}). Choose another, or none."
             )
-        largest = np.fmax.reduce(np.abs(seen.images), axis=None)
+        largest = np.fmax.reduce(np.abs(thumbnails.images), axis=None)
         if 0 < largest < FAINTEST or largest > BRIGHTEST:
             raise ValueError(
                 f"The frames' largest value is {largest:.0e}, outside the range from {FAINTEST:.0e} to "
@@ -44,13 +44,15 @@ class FrameSelection:
             )
         firsts: dict[bytes, int] = {}
         originals = {}
-        present = cls(seen.indices, reasons, {}).present.tolist()
+        present = cls(thumbnails.indices, reasons, {}).present.tolist()
         for position in sorted(present, key=lambda position: position != reference):
-            content = seen.images[position].tobytes() + seen.crops[position].tobytes()
+            content = thumbnails.images[position].tobytes() + thumbnails.crops[position].tobytes()
             if (first := firsts.setdefault(content, position)) != position:
                 originals[position] = first
         return cls(
-            seen.indices, reasons | dict.fromkeys(originals, "an exact copy of another frame"), originals
+            thumbnails.indices,
+            reasons | dict.fromkeys(originals, "an exact copy of another frame"),
+            originals,
         )
 
     @property
@@ -60,9 +62,9 @@ class FrameSelection:
     def without(self, reasons: dict[int, str]) -> "FrameSelection":
         return replace(self, reasons=self.reasons | reasons)
 
-    def completed(self, found: Calibration) -> Calibration:
-        """Put what was found for some frames among all of them. A copy lies where its original does."""
-        positions = np.flatnonzero(np.isin(self.indices, found.frames))
+    def completed(self, calibration: Calibration) -> Calibration:
+        """Extend a calibration of the used frames to all of them. A copy takes its original's values."""
+        positions = np.flatnonzero(np.isin(self.indices, calibration.frames))
 
         def spread(values: Array, blank: float) -> Array:
             full = np.full((len(self.indices), *values.shape[1:]), blank, values.dtype)
@@ -70,7 +72,7 @@ class FrameSelection:
             full[list(self.originals)] = full[list(self.originals.values())]
             return full
 
-        field = None if found.motion.field is None else spread(found.motion.field, 0)
+        field = None if calibration.motion.field is None else spread(calibration.motion.field, 0)
         sensors = [
             replace(
                 sensor,
@@ -78,14 +80,16 @@ class FrameSelection:
                 offsets=spread(sensor.offsets, 0),
                 noise=spread(sensor.noise, np.nan),
             )
-            for sensor in found.sensors
+            for sensor in calibration.sensors
         ]
         left_out = {self.indices[position]: reason for position, reason in self.reasons.items()}
         return replace(
-            found,
+            calibration,
             frames=self.indices,
-            motion=replace(found.motion, matrices=spread(found.motion.matrices, np.nan), field=field),
-            frame_blur=spread(found.frame_blur, 0),
+            motion=replace(
+                calibration.motion, matrices=spread(calibration.motion.matrices, np.nan), field=field
+            ),
+            frame_blur=spread(calibration.frame_blur, 0),
             sensors=tuple(sensors),
-            left_out=dict(sorted((left_out | found.left_out).items())),
+            left_out=dict(sorted((left_out | calibration.left_out).items())),
         )

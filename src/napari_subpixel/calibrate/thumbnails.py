@@ -16,6 +16,7 @@ from .mixing import channel_shares
 THUMBNAIL_SIDE = 128
 CROP_SIDE = 64
 BATCH_PIXELS = 1_000_000
+FEWEST_CLIPPED = 4  # pixels per frame at the highest value; fewer may be chance or hot pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +29,8 @@ class Thumbnails:
     crops: Array
     """(frames, channels, rows, columns) the middle of each frame, at full resolution."""
     shares: Array
-    """(channels,) how the channels are mixed into one, for all that they have in common."""
-    varied: Array
+    """(channels,) the weights that mix the channels into the one picture that is registered."""
+    has_contrast: Array
     """(frames,) whether each frame holds more than one value."""
     ceilings: Array
     """(channels,) the value at which each channel clips, or infinity."""
@@ -55,45 +56,52 @@ def read_thumbnails(frames: Frames, workers: Workers) -> Steps[Thumbnails]:
     batches = np.array_split(
         np.arange(len(frames)), min(len(frames), len(frames) * frames.bounds.area // BATCH_PIXELS + 1)
     )
-    shares, looks = channel_shares(frames), []
-    for batch in workers.map(partial(_look_at, frames, binning, shares), batches):
-        looks += batch
-        yield Step("Reading the frames", len(looks) / len(frames))
-    thumbnails, crops, varied, tops = (np.array(column) for column in zip(*looks, strict=True))
-    peaks, counts, runners_up = tops.transpose(2, 0, 1)
+    shares, summaries = channel_shares(frames), []
+    for batch in workers.map(partial(_summarise, frames, binning, shares), batches):
+        summaries += batch
+        yield Step("Reading the frames", len(summaries) / len(frames))
+    thumbnails, crops, has_contrast, highest_values = (
+        np.array(column) for column in zip(*summaries, strict=True)
+    )
+    peaks, counts, next_counts = highest_values.transpose(2, 0, 1)
     highest = peaks.max(axis=0)
-    counts, runners_up = counts * (peaks == highest), runners_up * (peaks == highest)
-    # A sensor that clips piles values up at its highest.
-    piled = counts.sum(axis=0) >= 4 * len(frames) + 2 * runners_up.sum(axis=0)
-    clipped = (counts * piled).max(axis=1) / frames.bounds.area
-    ceilings = np.where(piled, highest, np.inf)
+    counts, next_counts = counts * (peaks == highest), next_counts * (peaks == highest)
+    # Clipping shows as a spike in the last bin of the histogram.
+    clips = counts.sum(axis=0) >= FEWEST_CLIPPED * len(frames) + 2 * next_counts.sum(axis=0)
+    clipped = (counts * clips).max(axis=1) / frames.bounds.area
+    ceilings = np.where(clips, highest, np.inf)
     return Thumbnails(
-        thumbnails, binning, frames.bounds, frames.indices, crops, shares, varied, ceilings, clipped
+        thumbnails, binning, frames.bounds, frames.indices, crops, shares, has_contrast, ceilings, clipped
     )
 
 
-def _look_at(frames: Frames, binning: int, shares: Array, positions: Array) -> list[tuple]:
-    looks: list[tuple] = []
+def _summarise(frames: Frames, binning: int, shares: Array, positions: Array) -> list[tuple]:
+    summaries: list[tuple] = []
     pixels = np.empty((frames.channels, *frames.bounds.shape), np.float32)
     middle = [slice(max(size - CROP_SIDE, 0) // 2, (size + CROP_SIDE) // 2) for size in frames.bounds.shape]
     for position in positions:
         frames.read_into(pixels, position, frames.bounds)
         grey = pixels[0] if frames.channels == 1 else mixture(pixels, shares)
-        tops = [_top(channel.ravel()) for channel in pixels]
-        varied = any((channel < peak).any() for channel, (peak, _, _) in zip(pixels, tops, strict=True))
-        looks.append((_thumbnail(grey, binning), pixels[:, *middle].copy(), varied, tops))
-    return looks
+        highest_values = [_highest_values(channel.ravel()) for channel in pixels]
+        has_contrast = any(
+            (channel < peak).any() for channel, (peak, _, _) in zip(pixels, highest_values, strict=True)
+        )
+        summaries.append((_thumbnail(grey, binning), pixels[:, *middle].copy(), has_contrast, highest_values))
+    return summaries
 
 
-def _top(values: Array) -> tuple[float, int, int]:
-    """The highest value, how often it occurs, and how often the next does. Two levels make no pile."""
+def _highest_values(values: Array) -> tuple[float, int, int]:
+    """The highest value, how often it occurs, and how often the next highest does.
+
+    In a binary image the last is the number of pixels, so that it is never taken for a clipped one.
+    """
     peak = np.fmax.reduce(values, initial=-np.inf)
     count = int(np.count_nonzero(values == peak))
-    if count < 4:
+    if count < FEWEST_CLIPPED:
         return float(peak), count, 0
     lower = values[values < peak]
-    runners_up = int(np.count_nonzero(lower == lower.max(initial=-np.inf)))
-    return float(peak), count, values.size if runners_up == lower.size else runners_up
+    next_counts = int(np.count_nonzero(lower == lower.max(initial=-np.inf)))
+    return float(peak), count, values.size if next_counts == lower.size else next_counts
 
 
 @kernel
@@ -124,7 +132,7 @@ def _thumbnail(frame: Array, binning: int) -> Array:
 
 @kernel
 def _despiked(value: np.float32, a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> np.float32:
-    """A value may pass its four neighbours by twice their own range, which leaves most of a star."""
+    """Clip a value to within twice its four neighbours' range of them, which leaves most of a star."""
     high, low = (a, b) if a > b else (b, a)
     higher, lower = (c, d) if c > d else (d, c)
     high, low = (high if high > higher else higher), (low if low < lower else lower)

@@ -11,18 +11,18 @@ from ...model.motion import Motion
 from ...solve.conjugate_gradients import conjugate_gradients
 from ..residuals import ResidualSums, sample_counts
 
-CORRELATED = 0.7  # neighbouring residuals are not independent, so they count for less
+INDEPENDENT_SHARE = 0.7  # neighbouring residuals are not independent, so they count for less
 
 
-def fit_field(motion: Motion, findings: Sequence[ResidualSums], block: int, bounds: Window) -> Motion:
-    """One node per block. The findings must cover `bounds`."""
+def fit_field(motion: Motion, patch_sums: Sequence[ResidualSums], block: int, bounds: Window) -> Motion:
+    """One node per block. The patches must cover `bounds`."""
     shape = tuple(-(-size // block) for size in bounds.shape)
     sums = np.zeros((len(motion.matrices), 5, *shape), np.float32)
-    for found in findings:
-        top, left = (found.core.corner - bounds.corner) // block
-        rows, columns = found.blocks.shape[1:3]
-        sums[..., top : top + rows, left : left + columns] = found.blocks[..., :5].transpose(0, 3, 1, 2)
-    sums *= (CORRELATED / _unexplained(sums, findings))[:, None, None, None]
+    for patch in patch_sums:
+        top, left = (patch.core.corner - bounds.corner) // block
+        rows, columns = patch.blocks.shape[1:3]
+        sums[..., top : top + rows, left : left + columns] = patch.blocks[..., :5].transpose(0, 3, 1, 2)
+    sums *= (INDEPENDENT_SHARE / _unexplained_share(sums, patch_sums))[:, None, None, None]
     assert motion.field is not None
     field = motion.field[..., 1:-1, 1:-1]
     batches = np.array_split(np.arange(len(sums)), sums[:, 0].size // 100_000 + 1)
@@ -38,46 +38,48 @@ def with_field(motion: Motion, field: Array, block: int, bounds: Window) -> Moti
     return replace(motion, kind="dense", field=field, origin=(float(top), float(left)), spacing=float(block))
 
 
-def _unexplained(sums: Array, findings: Sequence[ResidualSums]) -> Array:
+def _unexplained_share(sums: Array, patch_sums: Sequence[ResidualSums]) -> Array:
     """(frames,) the variance that will remain once the blocks have moved, over the one that weighed them."""
-    own = sums[:, 0] + sums[:, 2] + 1e-3
-    explained = np.sum((sums[:, 3] ** 2 + sums[:, 4] ** 2) / own, axis=(1, 2))
-    samples = sample_counts(findings)
+    diagonal = sums[:, 0] + sums[:, 2] + 1e-3
+    explained = np.sum((sums[:, 3] ** 2 + sums[:, 4] ** 2) / diagonal, axis=(1, 2))
+    samples = sample_counts(patch_sums)
     return np.clip(1 - 1.5 * (explained - sums[0, 0].size) / samples, 0.2, 1).astype(np.float32)
 
 
 def _smooth_fit(sums: Array, field: Array) -> Array:
-    """Minimise the blocks' misfit plus `stiffness |Laplacian field|^2`; each frame finds its stiffness."""
-    own, cross = sums[:, [0, 2]], sums[:, 1:2]
+    """Minimise the blocks' misfit plus `strength |Laplacian field|^2`, with a strength for each frame."""
+    diagonal, cross = sums[:, [0, 2]], sums[:, 1:2]
     rows, columns = (
         2 - 2 * np.cos(np.pi * np.arange(size, dtype=np.float32) / size) for size in field.shape[2:]
     )
-    bending = (rows[:, None] + columns) ** 2  # the cosine transform diagonalises the Laplacian
-    typical = own.mean(axis=(1, 2, 3), keepdims=True) + np.float32(1e-3)
+    eigenvalues = (rows[:, None] + columns) ** 2  # the cosine transform diagonalises the Laplacian
+    typical = diagonal.mean(axis=(1, 2, 3), keepdims=True) + np.float32(1e-3)
     damping = np.float32(0.003) * typical
-    right_hand_side = sums[:, 3:] + (own + damping) * field + cross * field[:, ::-1]
-    levels = np.quantile(own.reshape(len(own), -1), [0.1, 0.3, 0.5, 0.7, 0.9], axis=1)[..., None, None, None]
-    stiffness = typical.copy()
+    right_hand_side = sums[:, 3:] + (diagonal + damping) * field + cross * field[:, ::-1]
+    levels = np.quantile(diagonal.reshape(len(diagonal), -1), [0.1, 0.3, 0.5, 0.7, 0.9], axis=1)[
+        ..., None, None, None
+    ]
+    strength = typical.copy()
     for _ in range(4):
 
-        def apply(candidate: Array, stiffness: Array = stiffness) -> Array:
+        def apply(candidate: Array, strength: Array = strength) -> Array:
             return (
-                (own + damping) * candidate
+                (diagonal + damping) * candidate
                 + cross * candidate[:, ::-1]
-                + stiffness * _laplacian(_laplacian(candidate))
+                + strength * _laplacian(_laplacian(candidate))
             )
 
-        def precondition(residual: Array, stiffness: Array = stiffness) -> Array:
-            waves = fft.dctn(residual, axes=(2, 3)) / (0.5 * typical + stiffness * bending)
-            return fft.idctn(waves, axes=(2, 3))
+        def precondition(residual: Array, strength: Array = strength) -> Array:
+            spectrum = fft.dctn(residual, axes=(2, 3)) / (0.5 * typical + strength * eigenvalues)
+            return fft.idctn(spectrum, axes=(2, 3))
 
         field = conjugate_gradients(apply, right_hand_side, field, precondition, iterations=8, tolerance=1e-4)
         # MacKay's rule: the penalty should equal the number of parameters that the data determine.
         determined = 2 * np.sum(
-            np.mean(levels / (levels + stiffness * bending + 1e-9), axis=0), axis=(2, 3), keepdims=True
+            np.mean(levels / (levels + strength * eigenvalues + 1e-9), axis=0), axis=(2, 3), keepdims=True
         )
-        bent = np.sum(_laplacian(field) ** 2, axis=(1, 2, 3), keepdims=True)
-        stiffness = np.clip(determined / (bent + 1e-12), 1.0, 1e3 * typical + 1).astype(np.float32)
+        roughness = np.sum(_laplacian(field) ** 2, axis=(1, 2, 3), keepdims=True)
+        strength = np.clip(determined / (roughness + 1e-12), 1.0, 1e3 * typical + 1).astype(np.float32)
     return field.astype(np.float32)
 
 

@@ -1,4 +1,4 @@
-"""Registering one band-passed thumbnail to another. Matrices map the template's pixels into the frame."""
+"""Normalised cross-correlation and affine Lucas-Kanade. Matrices map the template's pixels into the frame."""
 
 import math
 from typing import NamedTuple
@@ -10,19 +10,21 @@ from ...base.arrays import Array
 from ...base.compiled import kernel
 from ...model.spline import value_at
 
-MOST_POINTS = 5000
-SMALLEST_OVERLAP = 0.1
+MOST_POINTS = 5000  # of a template that are compared
+SMALLEST_OVERLAP = 0.1  # share of the template; a fit to less is not trusted
+MOST_ITERATIONS = 12
+TOLERANCE = 0.1  # thumbnail pixels that a last step may move a corner
 
 
-class Match(NamedTuple):
+class AffineFit(NamedTuple):
     matrix: Array
     correlation: float
     overlap: float
     """The share of the template that the frame sees."""
 
     @property
-    def evidence(self) -> float:
-        """Grows with the correlation's significance, so that a small overlap cannot win by chance."""
+    def significance(self) -> float:
+        """Fisher's z, scaled by the sample size, so that a small overlap cannot win by chance."""
         return math.sqrt(self.overlap) * math.atanh(min(self.correlation, 0.99))
 
 
@@ -47,14 +49,14 @@ def correlate(template: Array, frame: Array) -> tuple[Array, float]:
 
 
 class Template:
-    """An image to which frames are fitted, by the inverse compositional Gauss-Newton method."""
+    """An image to which frames are fitted, by inverse compositional Lucas-Kanade with Cauchy IRLS."""
 
     def __init__(self, image: Array) -> None:
         self.shape, self.spectrum = image.shape, spectra(image)
         self.stride = math.ceil(math.sqrt(image.size / MOST_POINTS))
         values = warp(image, np.eye(3), 1)
         every = (slice(None, None, self.stride),) * 2
-        down, across = (slope[every].ravel() for slope in np.gradient(values))
+        down, across = (gradient[every].ravel() for gradient in np.gradient(values))
         self.centre = (np.array(image.shape) - 1) / 2
         y, x = (np.indices(image.shape)[:, *every].reshape(2, -1) - self.centre[:, None]).astype(np.float32)
         columns = np.stack([values[every].ravel(), down, across, down * y, down * x, across * y, across * x])
@@ -62,24 +64,24 @@ class Template:
         self.columns = np.where(self.valid, columns, 0)
         self.count = int(np.count_nonzero(self.valid)) or 1
 
-    def fit(self, frame: Array, matrix: Array) -> Match:
+    def fit(self, frame: Array, matrix: Array) -> AffineFit:
         """Refine an affine matrix that is right to a pixel or two."""
         values, correlation, overlap = self.columns[0], 0.0, 0.0
-        for iteration in range(12):
+        for iteration in range(MOST_ITERATIONS):
             warped = warp(frame, matrix, self.stride).ravel()
-            seen = np.isfinite(warped) & self.valid
-            warped, own = np.where(seen, warped, 0), values * seen
+            shared = np.isfinite(warped) & self.valid
+            warped, own = np.where(shared, warped, 0), values * shared
             overlap, energies = (
-                int(np.count_nonzero(seen)) / self.count,
+                int(np.count_nonzero(shared)) / self.count,
                 (float(own @ own), float(warped @ warped)),
             )
             if overlap < SMALLEST_OVERLAP or min(energies) == 0:
-                return Match(matrix, 0.0, overlap)
+                return AffineFit(matrix, 0.0, overlap)
             correlation = float(own @ warped) / math.sqrt(energies[0] * energies[1])
             residuals = warped * math.sqrt(energies[0] / energies[1]) - own
             scale = 3 * np.abs(residuals).sum() / (overlap * self.count) + np.float32(1e-6)
             columns = self.columns[: 7 if iteration else 3]  # shift first: it is the safer step
-            weighted = columns * (seen / (1 + (residuals / scale) ** 2))
+            weighted = columns * (shared / (1 + (residuals / scale) ** 2))
             normal = (weighted @ columns.T).astype(float)
             normal += np.diag(1e-4 * normal.diagonal() + 1e-6 * normal[1, 1] + 1e-6 * normal[2, 2] + 1e-20)
             step = np.zeros(7)
@@ -89,10 +91,10 @@ class Template:
             update[:2, 2] = step[3:].reshape(2, 2) @ self.centre - step[1:3]
             matrix = matrix @ update
             if not 0.1 < matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0] < 10:
-                return Match(np.eye(3), 0.0, 0.0)
-            if iteration and np.abs(step[1:3]).max() + np.abs(step[3:]).max() * self.centre.max() < 0.1:
+                return AffineFit(np.eye(3), 0.0, 0.0)
+            if iteration and np.abs(step[1:3]).max() + np.abs(step[3:]).max() * self.centre.max() < TOLERANCE:
                 break
-        return Match(matrix, correlation, overlap)
+        return AffineFit(matrix, correlation, overlap)
 
 
 @kernel

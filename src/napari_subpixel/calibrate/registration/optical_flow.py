@@ -1,6 +1,6 @@
-"""A first dense motion, followed from frame to frame on the thumbnails.
+"""A first dense motion, by Lucas-Kanade optical flow from frame to frame on the thumbnails.
 
-Parallax grows to many pixels, far more than a step against the image can cross.
+Parallax grows to many pixels, far more than a Gauss-Newton step against the image can cross.
 """
 
 from dataclasses import replace
@@ -14,14 +14,14 @@ from ...model.calibration import Calibration
 from ...model.motion import Motion, project
 from ...model.sampling import sample
 from ..thumbnails import Thumbnails
-from .coarse import FINEST, without_shading
+from .coarse import FINE_SIGMA, without_shading
 from .dense import with_field
 
 NEIGHBOURHOOD = 3.0  # sigma of the area that moves together, in thumbnail pixels
-ALIASING = 0.3  # flow, in thumbnail pixels, that aliasing alone can cause, and the image would then keep
+ALIASING = 0.3  # flow, in thumbnail pixels, that aliasing alone can cause; less is dropped
 
 
-def first_field(thumbnails: Thumbnails, calibration: Calibration, block: int) -> Steps[Motion]:
+def initial_field(thumbnails: Thumbnails, calibration: Calibration, block: int) -> Steps[Motion]:
     """The calibration's matrices, with a field that has one node per block."""
     motion, reference = calibration.motion, calibration.reference_position
     shape = thumbnails.images.shape[1:]
@@ -31,14 +31,14 @@ def first_field(thumbnails: Thumbnails, calibration: Calibration, block: int) ->
 
     def image(position: int) -> Array:
         thumbnail = thumbnails.images[thumbnails.indices.index(calibration.frames[position])]
-        return smoothed(without_shading(thumbnail[None])[0], FINEST) / np.float32(
+        return smoothed(without_shading(thumbnail[None])[0], FINE_SIGMA) / np.float32(
             calibration.sensors[0].gains[position]
         )
 
     template = _read(image(reference), pixels)[0].reshape(shape)
-    slopes = np.array(np.gradient(template))
-    tensor = smoothed(slopes[[0, 0, 1]] * slopes[[0, 1, 1]], NEIGHBOURHOOD)
-    tensor[::2] += 0.1 * tensor[::2].mean() + np.float32(1e-30)  # where there is little to see, little moves
+    gradients = np.array(np.gradient(template))
+    tensor = smoothed(gradients[[0, 0, 1]] * gradients[[0, 1, 1]], NEIGHBOURHOOD)
+    tensor[::2] += 0.1 * tensor[::2].mean() + np.float32(1e-30)  # damps the flow in flat areas
     inverse = np.array([[tensor[2], -tensor[1]], [-tensor[1], tensor[0]]], float)
     inverse = (inverse / (inverse[0, 0] * inverse[1, 1] - inverse[0, 1] ** 2)).astype(np.float32)
     cover = smoothed(np.ones(shape), NEIGHBOURHOOD / 2)
@@ -63,8 +63,10 @@ def first_field(thumbnails: Thumbnails, calibration: Calibration, block: int) ->
             )
             flow = flow * (kept < 1.2 * dropped)
             for _ in range(4):
-                pulls = smoothed(slopes * residuals(frame, matrix, flow), NEIGHBOURHOOD)
-                flow -= np.clip(inverse[:, 0] * pulls[0] + inverse[:, 1] * pulls[1], -1, 1)
+                right_hand_sides = smoothed(gradients * residuals(frame, matrix, flow), NEIGHBOURHOOD)
+                flow -= np.clip(
+                    inverse[:, 0] * right_hand_sides[0] + inverse[:, 1] * right_hand_sides[1], -1, 1
+                )
                 flow = smoothed(flow, NEIGHBOURHOOD / 2) / cover
             # The flow belongs to the reference's pixels, and the field to where the matrix puts the frame's.
             back = np.zeros_like(nodes)

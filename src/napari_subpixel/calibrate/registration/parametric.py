@@ -10,7 +10,7 @@ from ...model.motion import Motion, MotionKind, project
 from ..residuals import ResidualSums, all_blocks, sample_counts
 
 PARAMETERS: dict[MotionKind, int] = {"translation": 2, "affine": 6, "projective": 8}
-WORTHWHILE = 0.03  # misfit per sample, in noise variances, that justifies a richer model
+LEAST_IMPROVEMENT = 0.03  # misfit per sample, in noise variances, that justifies a richer model
 DAMPING = 1e-2  # per square pixel: where a block shows nothing, its motion stays as it is
 
 
@@ -20,19 +20,23 @@ def block_centres(core: Window, block: int) -> Array:
     return np.array(np.meshgrid(*((edge[:-1] + edge[1:] - 1) / 2 for edge in edges), indexing="ij"))
 
 
-def curvatures_and_right_hand_sides(blocks: Array) -> tuple[Array, Array]:
-    """Each block's 2 x 2 curvature of the misfit, and its pull towards a better place."""
+def block_normal_equations(blocks: Array) -> tuple[Array, Array]:
+    """Each block's Lucas-Kanade system: the 2 x 2 Gauss-Newton Hessian, and the right-hand side."""
     return blocks[..., [0, 1, 1, 2]].reshape(*blocks.shape[:-1], 2, 2), blocks[..., 3:5]
 
 
 def fit_matrices(
-    motion: Motion, findings: Sequence[ResidualSums], block: int, bounds: Window, kinds: Sequence[MotionKind]
+    motion: Motion,
+    patch_sums: Sequence[ResidualSums],
+    block: int,
+    bounds: Window,
+    kinds: Sequence[MotionKind],
 ) -> tuple[Motion, bool]:
     """The simplest of `kinds` that fits, and whether a field on top of it would fit clearly better."""
-    centres = np.concatenate([block_centres(found.core, block).reshape(2, -1) for found in findings], axis=1)
-    curvatures, pulls = curvatures_and_right_hand_sides(all_blocks(findings))
-    curvatures += DAMPING * np.eye(2)
-    samples = sample_counts(findings).sum()
+    centres = np.concatenate([block_centres(sums.core, block).reshape(2, -1) for sums in patch_sums], axis=1)
+    hessians, right_hand_sides = block_normal_equations(all_blocks(patch_sums))
+    hessians += DAMPING * np.eye(2)
+    samples = sample_counts(patch_sums).sum()
 
     # In coordinates that run from about -1 to 1, q - p = t + A p - q (v p) is linear in t, A and v.
     scale = max(bounds.shape) / 2
@@ -44,46 +48,50 @@ def fit_matrices(
     design[..., :2] = np.eye(2)
     design[..., 0, 2:4] = design[..., 1, 4:6] = p
     design[..., 6:] = -q[:, :, None] * p[..., None, :]
-    targets = pulls + _times(curvatures, (q - p) * scale)
-    weighted = curvatures[..., 0, None] * design[..., :1, :] + curvatures[..., 1, None] * design[..., 1:, :]
+    targets = right_hand_sides + _times(hessians, (q - p) * scale)
+    weighted = hessians[..., 0, None] * design[..., :1, :] + hessians[..., 1, None] * design[..., 1:, :]
     design = design.reshape(len(p), -1, 8)
     normal = design.swapaxes(1, 2) @ weighted.reshape(design.shape) + np.diag([0, 0] + [DAMPING] * 6)
-    right = design.swapaxes(1, 2) @ targets.reshape(len(p), -1, 1)
+    right_hand_side = design.swapaxes(1, 2) @ targets.reshape(len(p), -1, 1)
 
     fits = {}
     for kind in kinds:
         count = PARAMETERS[kind]
-        fit = np.zeros_like(right)
-        fit[:, :count] = np.linalg.solve(normal[:, :count, :count], right[:, :count])
+        fit = np.zeros_like(right_hand_side)
+        fit[:, :count] = np.linalg.solve(normal[:, :count, :count], right_hand_side[:, :count])
         # Each parameter gains about 1 from noise alone, and more since errors are correlated.
-        fits[kind] = np.sum(fit * right) - 4 * count * len(p), fit
+        fits[kind] = np.sum(fit * right_hand_side) - 4 * count * len(p), fit
     best = max(gain for gain, _ in fits.values())
-    kind = next(kind for kind, (gain, _) in fits.items() if gain >= best - WORTHWHILE * samples)
+    kind = next(kind for kind, (gain, _) in fits.items() if gain >= best - LEAST_IMPROVEMENT * samples)
     fit = fits[kind][1]
 
-    left = targets - _times(curvatures, (design @ fit).reshape(p.shape))
+    remaining = targets - _times(hessians, (design @ fit).reshape(p.shape))
     matrices = np.tile(np.eye(3), (len(p), 1, 1))
     matrices[:, :2, 2] = fit[:, :2, 0] / scale
     matrices[:, :2, :2] += fit[:, 2:6].reshape(-1, 2, 2) / scale
     matrices[:, 2, :2] = fit[:, 6:, 0] / scale
     matrices = unit @ matrices @ np.linalg.inv(unit)
-    return replace(motion, kind=kind, matrices=matrices), _warps(findings, curvatures, left, samples)
+    return replace(motion, kind=kind, matrices=matrices), _shows_warp(
+        patch_sums, hessians, remaining, samples
+    )
 
 
-def _warps(findings: Sequence[ResidualSums], curvatures: Array, pulls: Array, samples: float) -> bool:
-    """Whether neighbouring blocks pull the same way, as they do under a warp but not under noise."""
-    starts = np.cumsum([0] + [found.blocks[0, ..., 0].size for found in findings])
+def _shows_warp(
+    patch_sums: Sequence[ResidualSums], hessians: Array, right_hand_sides: Array, samples: float
+) -> bool:
+    """Whether neighbouring blocks' right-hand sides correlate, as under a warp but not under noise."""
+    starts = np.cumsum([0] + [sums.blocks[0, ..., 0].size for sums in patch_sums])
     numbers = [
-        start + np.arange(found.blocks[0, ..., 0].size).reshape(found.blocks.shape[1:3])
-        for start, found in zip(starts, findings, strict=False)
+        start + np.arange(sums.blocks[0, ..., 0].size).reshape(sums.blocks.shape[1:3])
+        for start, sums in zip(starts, patch_sums, strict=False)
     ]
     first = np.concatenate([part.ravel() for grid in numbers for part in (grid[1:], grid[:, 1:])])
     second = np.concatenate([part.ravel() for grid in numbers for part in (grid[:-1], grid[:, :-1])])
-    # Pulls in standard deviations, bounded so that one moving object does not count for much.
-    scores = np.clip(pulls / np.sqrt(curvatures.diagonal(axis1=2, axis2=3)), -6, 6)
+    # In standard deviations, bounded so that one moving object does not count for much.
+    scores = np.clip(right_hand_sides / np.sqrt(hessians.diagonal(axis1=2, axis2=3)), -6, 6)
     agreement = scores[:, first] * scores[:, second]
     significant = agreement.sum() > 5 * np.sqrt(np.sum(agreement**2))
-    return bool(significant and agreement.mean() * scores.size > 3 * WORTHWHILE * samples)
+    return bool(significant and agreement.mean() * scores.size > 3 * LEAST_IMPROVEMENT * samples)
 
 
 def _times(matrices: Array, vectors: Array) -> Array:
@@ -91,10 +99,10 @@ def _times(matrices: Array, vectors: Array) -> Array:
     return matrices[..., 0] * vectors[..., :1] + matrices[..., 1] * vectors[..., 1:]
 
 
-def movement(before: Motion, after: Motion, findings: Sequence[ResidualSums], block: int) -> float:
+def prediction_change(before: Motion, after: Motion, patch_sums: Sequence[ResidualSums], block: int) -> float:
     """How much a step changed the prediction: the mean square per sample, in noise variances."""
-    centres = np.concatenate([block_centres(found.core, block).reshape(2, -1) for found in findings], axis=1)
-    blocks = all_blocks(findings)
+    centres = np.concatenate([block_centres(sums.core, block).reshape(2, -1) for sums in patch_sums], axis=1)
+    blocks = all_blocks(patch_sums)
     down, across = (after.to_reference(before.to_frames(centres)) - centres).swapaxes(0, 1)
     change = blocks[..., 0] * down**2 + 2 * blocks[..., 1] * down * across + blocks[..., 2] * across**2
-    return float(change.sum() / sample_counts(findings).sum())
+    return float(change.sum() / sample_counts(patch_sums).sum())

@@ -1,6 +1,6 @@
-"""Each frame's noise, and how it grows with the light and with the scene's slope, from the blocks' residuals.
+"""Each frame's noise, and how it grows with the light and the scene's gradient, from the blocks' residuals.
 
-Blocks where something has moved must not count, or nothing would stand out from the noise any more.
+Blocks where something has moved are left out: they would inflate the noise, and hide the outliers.
 """
 
 from collections.abc import Sequence
@@ -10,84 +10,85 @@ import numpy as np
 
 from ...base.arrays import Array
 from ...model.sensor import relative_variance
-from ..residuals import BLOCK_COUNT, BLOCK_LIGHT, BLOCK_SLOPE, BLOCK_SQUARE, ResidualSums, all_blocks
+from ..residuals import BLOCK_COUNT, BLOCK_GRADIENT, BLOCK_LIGHT, BLOCK_SQUARE, ResidualSums, all_blocks
 
-FITTING = 3.0  # times the expected variance, up to which a block counts
+INLIER_LIMIT = 3.0  # times the expected variance, up to which a block counts
 FEWEST_SAMPLES = 8
 LARGEST_MISFIT = 0.25  # input pixels; more is movement
 
 
-class Noise(NamedTuple):
+class NoiseFit(NamedTuple):
     variances: Array
-    """(frames,) in light; NaN where too little was seen."""
+    """(frames,) in light; NaN where a frame has too few samples."""
     shot: float
     misfit: float
-    astray: float
-    """The share of the blocks that did not fit."""
+    outlier_share: float
+    """The share of the blocks that are outliers."""
 
 
-def fit_noise(findings: Sequence[ResidualSums], variances: Array, reference: int) -> Noise:
-    """`variances` are those that the findings were made with."""
-    blocks = all_blocks(findings)
+def fit_noise(patch_sums: Sequence[ResidualSums], variances: Array, reference: int) -> NoiseFit:
+    """`variances` are those that the sums were made with."""
+    blocks = all_blocks(patch_sums)
     counts = blocks[..., BLOCK_COUNT] * (blocks[..., BLOCK_COUNT] >= FEWEST_SAMPLES)
-    squares, light, slopes = (
+    squares, light, gradients = (
         blocks[..., sums] / (counts + 1e-9) * (counts > 0)
-        for sums in (BLOCK_SQUARE, BLOCK_LIGHT, BLOCK_SLOPE)
+        for sums in (BLOCK_SQUARE, BLOCK_LIGHT, BLOCK_GRADIENT)
     )
-    seen, tiny = counts > 0, 1e-6 * variances[:, None]
-    # A block's own variance is what its better frames show; a frame's, how it compares in most blocks.
-    usual = _quantile(squares, seen, 0.5, axis=0)
-    lively = seen & (usual > 0.01 * usual.mean())  # a black background has no noise to compare
-    relative = _quantile(squares / (usual + tiny), lively, 0.5, axis=1) + 1e-3
-    typical = _quantile(squares / relative, seen, 0.3, axis=0)[0]
+    valid, tiny = counts > 0, 1e-6 * variances[:, None]
+    # Factor the mean squares into a term per frame and a term per block, by quantiles to resist outliers.
+    medians = _quantile(squares, valid, 0.5, axis=0)
+    noisy = valid & (medians > 0.01 * medians.mean())  # a black background has no noise to compare
+    relative = _quantile(squares / (medians + tiny), noisy, 0.5, axis=1) + 1e-3
+    typical = _quantile(squares / relative, valid, 0.3, axis=0)[0]
     totals = counts.sum(axis=0)
     means = np.array(
-        [np.sum(counts * term, axis=0) / (totals + 1e-9) for term in (np.ones_like(light), light, slopes)]
+        [np.sum(counts * term, axis=0) / (totals + 1e-9) for term in (np.ones_like(light), light, gradients)]
     )
-    shot, steep = _growth(means, typical / (np.mean(typical) + tiny.min()), totals)
+    shot, gradient_growth = _fit_growth(means, typical / (np.mean(typical) + tiny.min()), totals)
 
     # A block that is bad in every frame shows the model's error. One that is bad in a few has moved.
-    fitting = counts * (squares <= FITTING * relative * typical + tiny)
-    growth = relative_variance(shot, light) + steep * slopes
-    ratios, weights = squares / growth, fitting * np.sqrt(growth)
-    ratios = np.minimum(ratios, 10 * _quantile(ratios, lively, 0.5, axis=1))
+    inliers = counts * (squares <= INLIER_LIMIT * relative * typical + tiny)
+    growth = relative_variance(shot, light) + gradient_growth * gradients
+    ratios, weights = squares / growth, inliers * np.sqrt(growth)
+    ratios = np.minimum(ratios, 10 * _quantile(ratios, noisy, 0.5, axis=1))
     scales = np.sum(weights * ratios, axis=1) / (weights.sum(axis=1) + 1e-9)
-    # Nothing has moved in the reference, so only what is bad all over it is its noise.
-    scales[reference] = min(scales[reference], 2 * _quantile(ratios, lively, 0.25, axis=1)[reference, 0])
-    misfit = min(np.sqrt(steep * np.median(scales)), LARGEST_MISFIT)
-    astray = 1 - fitting.sum() / (counts.sum() + 1e-9)
-    return Noise(np.where(seen.any(axis=1), scales, np.nan), shot, float(misfit), float(astray))
+    # The reference defines the scene, so its local mismatches are not noise: a low quantile bounds it.
+    scales[reference] = min(scales[reference], 2 * _quantile(ratios, noisy, 0.25, axis=1)[reference, 0])
+    misfit = min(np.sqrt(gradient_growth * np.median(scales)), LARGEST_MISFIT)
+    outlier_share = 1 - inliers.sum() / (counts.sum() + 1e-9)
+    return NoiseFit(np.where(valid.any(axis=1), scales, np.nan), shot, float(misfit), float(outlier_share))
 
 
-def _quantile(values: Array, seen: Array, share: float, axis: int) -> Array:
-    """Of the values that are seen, or 0. Far faster than `np.nanquantile`."""
-    places = (share * np.count_nonzero(seen, axis, keepdims=True)).astype(np.intp)
-    return np.nan_to_num(np.take_along_axis(np.sort(np.where(seen, values, np.nan), axis), places, axis))
+def _quantile(values: Array, valid: Array, share: float, axis: int) -> Array:
+    """Of the valid values, or 0. Far faster than `np.nanquantile`."""
+    places = (share * np.count_nonzero(valid, axis, keepdims=True)).astype(np.intp)
+    return np.nan_to_num(np.take_along_axis(np.sort(np.where(valid, values, np.nan), axis), places, axis))
 
 
-def _growth(terms: Array, variances: Array, counts: Array) -> tuple[float, float]:
-    """Fit the blocks' variances with the terms 1, light and squared slope. Only clear growth is kept."""
+def _fit_growth(terms: Array, variances: Array, counts: Array) -> tuple[float, float]:
+    """Regress the blocks' variances on 1, the light and the squared gradient; keep significant terms."""
     scales = np.sqrt(terms**2 @ counts / (counts.sum() + 1e-30)) + 1e-30
     terms = terms / scales[:, None]
     # The two terms can stand in for each other, so each is also tried alone.
     fits = [
-        _fit(terms, np.array(kept, bool), variances, counts) for kept in ([1, 1, 1], [1, 1, 0], [1, 0, 1])
+        _fit_terms(terms, np.array(kept, bool), variances, counts)
+        for kept in ([1, 1, 1], [1, 1, 0], [1, 0, 1])
     ]
     cost, fit = min(fits, key=lambda pair: pair[0])
-    shot, steep = fit[1:] / scales[1:] / fit[0] if cost < np.inf else (0, 0)
-    return float(shot), float(steep)
+    shot, gradient_growth = fit[1:] / scales[1:] / fit[0] if cost < np.inf else (0, 0)
+    return float(shot), float(gradient_growth)
 
 
-def _fit(terms: Array, kept: Array, variances: Array, counts: Array) -> tuple[float, Array]:
+def _fit_terms(terms: Array, kept: Array, variances: Array, counts: Array) -> tuple[float, Array]:
     """The negative log-likelihood, or infinity unless every kept term matters; and the coefficients."""
     model, fit = np.ones_like(variances), np.zeros(3)
     for _ in range(6):
-        # A variance is uncertain in proportion to itself, and a few wild blocks must not lead.
+        # IRLS: a variance's error is proportional to itself, and outliers are clipped.
         weighted = terms[kept] * (counts / model**2)
         inverse = np.linalg.inv(weighted @ terms[kept].T + 1e-6 * np.eye(kept.sum()))
-        fit[kept] = inverse @ weighted @ np.minimum(variances, FITTING * model)
+        fit[kept] = inverse @ weighted @ np.minimum(variances, INLIER_LIMIT * model)
         fit = np.maximum(fit, [0.1, 0, 0])
         model = fit[0] * relative_variance(fit[1] / fit[0], terms[1]) + fit[2] * terms[2]
     if np.any(fit[kept][1:] < 0.15 * fit[0] + 6 * np.sqrt(np.abs(inverse.diagonal()[1:]))):
         return np.inf, fit
-    return float(counts @ (np.log(model) + np.minimum(variances / model, 3 * FITTING))), fit
+    return float(counts @ (np.log(model) + np.minimum(variances / model, 3 * INLIER_LIMIT))), fit

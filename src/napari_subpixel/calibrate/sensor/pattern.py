@@ -10,45 +10,50 @@ from ...model.calibration import Calibration
 from ..residuals import ResidualSums
 
 FAINTEST_PATTERN = 0.08  # of the noise's variance
+FEWEST_FRAMES = 5
+LEAST_MOVEMENT = 0.8  # input pixels: the frames' median distance from their middle
 
 
-def shows_pattern(calibration: Calibration, findings: Sequence[ResidualSums]) -> bool:
+def shows_pattern(calibration: Calibration, patch_sums: Sequence[ResidualSums]) -> bool:
     """Whether different frames' residuals agree at the same sensor pixel, nearly all over the sensor.
 
     A part of the scene that happens to keep still on the sensor must not be taken for a pattern.
     """
     shifts = replace(calibration.motion, field=None).shifts(calibration.frame_shape)
-    if len(shifts) < 5 or np.median(np.hypot(*(shifts - np.median(shifts, axis=0)).T)) < 0.8:
+    if (
+        len(shifts) < FEWEST_FRAMES
+        or np.median(np.hypot(*(shifts - np.median(shifts, axis=0)).T)) < LEAST_MOVEMENT
+    ):
         return False  # too little movement to tell the sensor from the scene
-    squares = [binned(_agreement(found.sensor_sums), 16).reshape(4, -1) for found in findings]
+    squares = [binned(_pair_sums(patch.sensor_sums), 16).reshape(4, -1) for patch in patch_sums]
     products, pairs, variances, counts = np.concatenate(squares, axis=1)
-    well_seen = (pairs > 6) & (variances > 0)
-    shares = products[well_seen] / pairs[well_seen] / (variances[well_seen] / counts[well_seen])
-    return bool(np.count_nonzero(well_seen) >= 4 and np.quantile(shares, 0.15) > FAINTEST_PATTERN)
+    well_sampled = (pairs > 6) & (variances > 0)
+    shares = products[well_sampled] / pairs[well_sampled] / (variances[well_sampled] / counts[well_sampled])
+    return bool(np.count_nonzero(well_sampled) >= 4 and np.quantile(shares, 0.15) > FAINTEST_PATTERN)
 
 
-def fit_pattern(pattern: Array | None, window: Window, findings: Sequence[ResidualSums]) -> Array:
-    """Offsets by column, by row and by pixel, each shrunk by how well the frames pin it down."""
+def fit_pattern(pattern: Array | None, window: Window, patch_sums: Sequence[ResidualSums]) -> Array:
+    """Offsets by column, by row and by pixel, each shrunk towards zero by its Wiener gain."""
     sums = np.zeros((3, *window.shape), np.float32)
-    for found in findings:
-        known = found.sensor_window.clipped(window)
-        sums[:, *known.within(window)] += found.sensor_sums[:, *known.within(found.sensor_window)]
-    products, pairs, squares, samples = _agreement(sums).sum(axis=(1, 2), dtype=float) + 1e-30
+    for patch in patch_sums:
+        known = patch.sensor_window.clipped(window)
+        sums[:, *known.within(window)] += patch.sensor_sums[:, *known.within(patch.sensor_window)]
+    products, pairs, squares, samples = _pair_sums(sums).sum(axis=(1, 2), dtype=float) + 1e-30
     noise = max(squares / samples - products / pairs, 1e-30)
     counts = sums[0]
-    left = sums[1] / (counts + 1e-6) + (0 if pattern is None else pattern)
-    fitted = np.zeros_like(left)
+    remaining = sums[1] / (counts + 1e-6) + (0 if pattern is None else pattern)
+    fitted = np.zeros_like(remaining)
     for axes in (0, 1, ()):
         totals = counts.sum(axis=axes, keepdims=True) + 1e-6
-        means = (left * counts).sum(axis=axes, keepdims=True) / totals
+        means = (remaining * counts).sum(axis=axes, keepdims=True) / totals
         means -= np.average(means, weights=totals)
-        real = max(np.average(means**2 - noise / totals, weights=totals * (totals > 0.5) + 1e-20), 0)
-        part = means * (real / (real + noise / totals))
-        fitted, left = fitted + part, left - part
+        signal = max(np.average(means**2 - noise / totals, weights=totals * (totals > 0.5) + 1e-20), 0)
+        part = means * (signal / (signal + noise / totals))
+        fitted, remaining = fitted + part, remaining - part
     return fitted.astype(np.float32)
 
 
-def _agreement(sums: Array) -> Array:
+def _pair_sums(sums: Array) -> Array:
     """For each sensor pixel: the sum of the products of its residuals in pairs, and the number of pairs;
     the sum of their squares, and their number."""
     counts, totals, squares = sums

@@ -9,19 +9,19 @@ from ...base.arrays import Array
 from ...model.blur import blur_groups
 from ...model.sensor import Sensor
 from ..residuals import LIGHT, ONE, RESIDUAL, ResidualSums, sample_counts
-from .noise import Noise
+from .noise import NoiseFit
 
 MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
 ALIASED_GAIN = 0.005  # by which a frame's contrast seems to change with its sub-pixel position
 SAME_BLUR = 0.02  # difference in that variance that does not matter
 
 
-def fit_frames(
-    sensor: Sensor, frame_blur: Array, findings: Sequence[ResidualSums], found: Noise, floor: float
+def fit_photometry(
+    sensor: Sensor, frame_blur: Array, patch_sums: Sequence[ResidualSums], noise_fit: NoiseFit, floor: float
 ) -> tuple[Sensor, Array]:
     """Regress each frame's residuals on the image and its second differences. `floor` is the least noise."""
-    products = np.sum([patch.products for patch in findings], axis=0)
-    counts = sample_counts(findings)
+    products = np.sum([patch.products for patch in patch_sums], axis=0)
+    counts = sample_counts(patch_sums)
     variances = sensor.light_variances
     # Wide priors on the gain and the blur keep the fit finite where there is no texture.
     priors = np.outer(variances, [0, 4, 4, 4]) + np.array([1e-6, 0, 0, 0])
@@ -31,7 +31,9 @@ def fit_frames(
     explained = np.sum(fits * products[:, :RESIDUAL, RESIDUAL], axis=1) / (
         products[:, RESIDUAL, RESIDUAL] + 1e-300
     )
-    fitted = found.variances * np.clip(1 - explained, 0.02, 1) / (1 - _leverage(findings, counts, variances))
+    fitted = (
+        noise_fit.variances * np.clip(1 - explained, 0.02, 1) / (1 - _leverage(patch_sums, counts, variances))
+    )
     variances = np.where(fitted > 0, fitted, variances)
     errors = variances[:, None] * inverses.diagonal(axis1=1, axis2=2)
 
@@ -44,28 +46,28 @@ def fit_frames(
     levels = _shrunk(levels, errors[:, ONE] * sensor.gains**2, 1.3)
     noise = np.sqrt(variances) * sensor.gains
     noise = np.maximum(noise, max(floor, 0.3 * np.median(noise)))  # the image can fit a lone frame perfectly
-    fresh = replace(sensor, gains=gains, offsets=levels - gains * sensor.level, noise=noise)
-    fresh = replace(fresh, shot=found.shot, misfit=found.misfit)
+    updated = replace(sensor, gains=gains, offsets=levels - gains * sensor.level, noise=noise)
+    updated = replace(updated, shot=noise_fit.shot, misfit=noise_fit.misfit)
 
     groups, extras = blur_groups(frame_blur)
-    return fresh, _extra_blur(extras[groups] ** 2 + 2 * fits[:, 2:], 2 * np.sqrt(errors[:, 2:]))
+    return updated, _extra_blur(extras[groups] ** 2 + 2 * fits[:, 2:], 2 * np.sqrt(errors[:, 2:]))
 
 
-def _leverage(findings: Sequence[ResidualSums], counts: Array, variances: Array) -> Array:
+def _leverage(patch_sums: Sequence[ResidualSums], counts: Array, variances: Array) -> Array:
     """The share of each frame's noise that the image absorbs."""
-    mean = min(sum(found.freedom for found in findings) / counts.sum(), 0.7)
+    mean = min(sum(sums.degrees_of_freedom for sums in patch_sums) / counts.sum(), 0.7)
     odds = mean / (1 - mean) / variances / np.average(1 / variances, weights=counts)
     return np.minimum(odds / (1 + odds), 0.9)
 
 
-def _shrunk(values: Array, errors: Array, caution: float) -> Array:
-    """Pull values towards their median, as far as their scatter is explained by the variances `errors`.
+def _shrunk(values: Array, errors: Array, inflation: float) -> Array:
+    """Empirical Bayes: shrink values to their median, as far as the variances `errors` explain their scatter.
 
-    Errors that may be too small are multiplied by `caution`.
+    Errors that may be too small are multiplied by `inflation`.
     """
     deviations = values - np.median(values)
-    real = max(np.mean(deviations**2 - caution * errors), 0)
-    return values - deviations * errors / (errors + real + 1e-300)
+    signal = max(np.mean(deviations**2 - inflation * errors), 0)
+    return values - deviations * errors / (errors + signal + 1e-300)
 
 
 def _extra_blur(variances: Array, errors: Array) -> Array:

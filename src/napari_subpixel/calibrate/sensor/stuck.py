@@ -10,25 +10,25 @@ from ...data.frames import Frames
 from ...model.calibration import Calibration
 from ...model.sensor import Sensor
 
-WITNESSES = 8  # frames that are compared
+COMPARED_FRAMES = 8  # spread over the stack; a stuck pixel stands out in all of them
 CONTRAST = np.float32(4)  # times the neighbours' own range, plus the noise
 
 
 def stuck_pixels(frames: Frames, noise: float) -> Array | None:
     """(n, 2) rows and columns, in frames of one channel. A sharp star that never moves is among them."""
-    first, *others = np.unique(np.linspace(0, len(frames) - 1, WITNESSES).astype(int))
+    first, *others = np.unique(np.linspace(0, len(frames) - 1, COMPARED_FRAMES).astype(int))
     frame = frames.read(first)
     lowest, highest = frame[0].copy(), frame[0].copy()
     for position in others:
         frames.read_into(frame, position, frames.bounds)
         np.fmin(lowest, frame[0], out=lowest)
         np.fmax(highest, frame[0], out=highest)
-    found = _peaks(lowest, np.float32(noise)) | _peaks(np.negative(highest, out=highest), np.float32(noise))
-    places = np.stack(np.divmod(np.flatnonzero(found), found.shape[1]), axis=1)
+    stuck = _peaks(lowest, np.float32(noise)) | _peaks(np.negative(highest, out=highest), np.float32(noise))
+    places = np.stack(np.divmod(np.flatnonzero(stuck), stuck.shape[1]), axis=1)
     return places + frames.bounds.corner if len(places) else None
 
 
-def only_if_certain(calibration: Calibration) -> Sensor:
+def confirm_stuck_pixels(calibration: Calibration) -> Sensor:
     """The sensor of one channel. Its stuck pixels are dropped if a star could stay within one pixel."""
     shifts = calibration.motion.shifts(calibration.frame_shape)
     moves = (np.quantile(shifts, 0.8, axis=0) - np.quantile(shifts, 0.2, axis=0)).max() > 1
