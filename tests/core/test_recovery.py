@@ -255,5 +255,8 @@ def test_pure_noise_stays_flat():
     ],
 )
 def test_notes_say_what_limits_the_gain(options, phrase):
-    assert any(phrase in note for note in reconstruct(simulate(**options).stack, 3).notes)
-    assert not any(phrase in note for note in plain_result().notes)
+    def notes(**changes):
+        return " ".join(reconstruct(simulate(**{"frames": 32} | changes).stack, 3).notes)
+
+    assert phrase in notes(**options)
+    assert phrase not in notes()  # the same run without the limit
