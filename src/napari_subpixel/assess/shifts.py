@@ -21,19 +21,17 @@ LEAST_ERROR = 0.003  # input pixels: the bias of the spline and the prior, howev
 def shift_errors(result: Estimate) -> Array:
     """(frames, 2), as `Result.shifts`."""
     used = np.flatnonzero(result.calibration.used)
-    calibration, factor = (
-        result.calibration.select(result.calibration.used_frames),
-        working_factor(result.factor),
-    )
+    calibration = result.calibration.select(result.calibration.used_frames)
+    factor = min(working_factor(result.factor), FINEST_FACTOR)
     frames = drain(result.source.only(calibration.frames).spooled(calibration.window))
     reference = frames.indices.index(result.reference) if result.reference in frames.indices else 0
     patch_sums: list[ResidualSums] = []
     with result.workers() as workers:
-        windows = textured_windows(frames.bounds, drain(read_thumbnails(frames, workers)), reference, BLOCK)
+        windows = textured_windows(drain(read_thumbnails(frames, workers)), reference, BLOCK)
         for number, (sensor, prior) in enumerate(zip(calibration.sensors, calibration.priors, strict=True)):
             own = replace(calibration, sensors=(sensor,), priors=(prior,))
             patch_sums += workers.map(
-                partial(residual_sums, frames.channel(number), own, min(factor, FINEST_FACTOR), BLOCK),
+                partial(residual_sums, frames.channel(number), own, factor, BLOCK),
                 windows,
             )
 

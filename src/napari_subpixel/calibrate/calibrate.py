@@ -10,7 +10,6 @@ from ..base.workers import Workers
 from ..data.frames import Frames, mixture
 from ..data.limits import Unusable
 from ..model.calibration import Calibration
-from ..model.motion import MotionKind
 from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
 from ..solve.tiling import working_factor
@@ -68,7 +67,8 @@ def calibrate(
     calibration = _with_initial_sensor(
         calibration, grey, thumbnails.grey_crops, coarse.gains[selection.present], ceiling, patches
     )
-    unknowns = Unknowns(_motion_kinds(known, coarse), blur=known.frame_blur is None, drop_frames=True)
+    kinds = known.kinds if known.motion is None else ()
+    unknowns = Unknowns(kinds, blur=known.frame_blur is None, drop_frames=True)
     calibration = yield from part(refine(grey, calibration, patches, unknowns), 0.2, 0.6)
     middle = 1.0 if frames.channels == 1 else 0.7
     if known.psf is None or (frames.channels == 1 and known.priors is None):
@@ -87,22 +87,14 @@ def calibrate(
     return selection.completed(replace(calibration, sensors=sensors, priors=priors))
 
 
-def _motion_kinds(known: Known, coarse: CoarseRegistration) -> tuple[MotionKind, ...]:
-    if known.motion is not None:
-        return ()
-    return known.kinds[:1] if coarse.featureless else known.kinds
-
-
 def _coarse_motion(
     thumbnails: Thumbnails, selection: FrameSelection, known: Known
 ) -> Steps[CoarseRegistration]:
     if known.motion is not None:
-        reference = (
-            int(selection.present[0]) if known.reference_position is None else known.reference_position
-        )
-        return CoarseRegistration(
-            known.motion.relative_to(reference), reference, {}, np.ones(len(thumbnails.indices))
-        )
+        given = known.reference_position
+        reference = int(selection.present[0]) if given is None else given
+        gains = np.ones(len(thumbnails.indices))
+        return CoarseRegistration(known.motion.relative_to(reference), reference, {}, gains)
     coarse = yield from coarse_registration(thumbnails, selection.present, known.reference_position)
     if len(coarse.lost) == len(selection.present) - 1 > 0:
         raise Unusable(
@@ -115,14 +107,8 @@ def _calibrate_channel(
     frames: Frames, number: int, shared: Calibration, known: Known, patches: Patches
 ) -> Steps[Calibration]:
     channel, thumbnails = frames.channel(number), patches.thumbnails
-    calibration = _with_initial_sensor(
-        shared,
-        channel,
-        thumbnails.crops[:, number],
-        shared.sensors[0].gains,
-        thumbnails.ceilings[number],
-        patches,
-    )
+    crops, ceiling = thumbnails.crops[:, number], thumbnails.ceilings[number]
+    calibration = _with_initial_sensor(shared, channel, crops, shared.sensors[0].gains, ceiling, patches)
     calibration = yield from part(refine(channel, calibration, patches, Unknowns()), 0, 0.5)
     if known.priors is None:
         calibration = yield from part(choose_prior(channel, calibration, patches, find_psf=False), 0.5, 1)
@@ -145,13 +131,11 @@ def _with_initial_sensor(
     gains, offsets = np.where(large, gains, 1), np.where(large, means - gains * level, 0)
     crops = np.where(valid, (crops - means[:, None, None]) / gains[:, None, None], 0).astype(np.float32)
     down, across = np.diff(crops, axis=1), np.diff(crops, axis=2)
+    # A floor in the frames' own units keeps a flat or noiseless channel from dividing by zero.
     smallest = max(1e-3 * float(np.abs(crops).mean()), 1e-6 * abs(level)) or 1.0
     # For white noise, the mean absolute mixed difference is 2 sqrt(2 / pi) deviations.
-    noise = 0.63 * np.abs(np.diff(down, axis=2)).mean(axis=(1, 2), dtype=float)
-    typical = max(float(np.median(noise)), smallest)
+    noise = max(0.63 * float(np.median(np.abs(np.diff(down, axis=2)).mean(axis=(1, 2)))), smallest)
     gradient = max(0.75 * float(np.abs(down).mean() + np.abs(across).mean()), smallest)
-    stuck = stuck_pixels(frames.only(calibration.frames), typical)
-    sensor = Sensor(
-        gains, offsets, gains * np.maximum(noise, typical), level, ceiling=float(ceiling), stuck=stuck
-    )
+    stuck = stuck_pixels(frames.only(calibration.frames), noise)
+    sensor = Sensor(gains, offsets, gains * noise, level, ceiling=float(ceiling), stuck=stuck)
     return replace(calibration, sensors=(sensor,), priors=(usual_prior(gradient, patches.factor),))

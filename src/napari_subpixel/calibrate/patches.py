@@ -35,26 +35,20 @@ class Patches:
         block = 8
         while len(thumbnails.indices) * thumbnails.bounds.area / block**2 > MOST_NODES and block < 32:
             block *= 2
-        return cls(
-            thumbnails,
-            textured_windows(thumbnails.bounds, thumbnails, reference, block),
-            block,
-            min(factor, FINEST_FACTOR),
-            workers,
-        )
+        windows = textured_windows(thumbnails, reference, block)
+        return cls(thumbnails, windows, block, min(factor, FINEST_FACTOR), workers)
 
     def cover(self) -> list[Window]:
         """Tiles over all of the frames' bounds."""
-        return tiles(
-            self.thumbnails.bounds, tile_side(len(self.thumbnails.indices), self.factor, HALO), self.block
-        )
+        side = tile_side(len(self.thumbnails.indices), self.factor, HALO)
+        return tiles(self.thumbnails.bounds, side, self.block)
 
 
-def textured_windows(bounds: Window, thumbnails: Thumbnails, reference: int, step: int) -> list[Window]:
+def textured_windows(thumbnails: Thumbnails, reference: int, step: int) -> list[Window]:
     """The most textured patch of each sector, best first. Each starts whole `step`s from the corner."""
     side = max(min(PATCH_SIDE, tile_side(len(thumbnails.images), 1, HALO)) // step, 1) * step
     texture = _texture(thumbnails.images[reference], max(side // thumbnails.binning, 1))
-    starts = []
+    bounds, starts = thumbnails.bounds, []
     for size in bounds.shape:
         count = min(SECTORS, max(round(size / side), 1))
         if size <= (count + 0.35) * side:  # small enough to be studied whole

@@ -22,6 +22,7 @@ from .sensor.photometry import fit_photometry
 
 MOST_ROUNDS = 9
 TOLERANCE = 0.05  # change of the prediction, in noise variances, after which a round would change little
+BLUR_TOLERANCE = 0.015  # the same for the variance of the frames' blur, in square pixels
 LEAST_WEIGHT = 0.02  # of the median frame's weight; a frame with less is left out
 OUTLIER_SHARE = 0.03  # of the blocks, above which the next round starts with an IRLS pass
 
@@ -63,16 +64,11 @@ def refine(
         calibration, refinements = _update(
             calibration, patch_sums, patches, unknowns, refinements, floor, first=not iteration
         )
-        change, last_change = (
-            prediction_change(before.motion, calibration.motion, patch_sums, patches.block),
-            change,
-        )
+        last_change = change
+        change = prediction_change(before.motion, calibration.motion, patch_sums, patches.block)
         # Steps that no longer shrink follow the model's error, not the frames.
-        stalled = (
-            iteration > 1
-            and not (refinements.dense or refinements.pattern)
-            and change > max(0.6 * last_change, TOLERANCE)
-        )
+        shrinking = iteration < 2 or change <= max(0.6 * last_change, TOLERANCE)
+        stalled = not (shrinking or refinements.dense or refinements.pattern)
         converged = (
             iteration
             and refinements[:2] == previous[:2]
@@ -90,14 +86,8 @@ def _sum_patches(
 ) -> Steps[list[ResidualSums]]:
     # A field and a pattern have a value everywhere.
     windows = patches.cover() if refinements.dense or refinements.pattern else patches.windows
-    work = partial(
-        residual_sums,
-        frames.only(calibration.frames),
-        calibration,
-        patches.factor,
-        patches.block,
-        reweight=refinements.reweight,
-    )
+    used, reweight = frames.only(calibration.frames), refinements.reweight
+    work = partial(residual_sums, used, calibration, patches.factor, patches.block, reweight=reweight)
     patch_sums = []
     for sums in patches.workers.map(work, windows):
         patch_sums.append(sums)
@@ -126,16 +116,10 @@ def _update(
     if dense:
         motion = fit_field(motion, patch_sums, patches.block, calibration.window).relative_to(reference)
     elif unknowns.kinds:
-        kinds = [kind for kind in unknowns.kinds if kind != "dense"]
-        motion, warps = fit_matrices(
-            motion, patch_sums, patches.block, calibration.window, kinds or ["affine"]
-        )
+        kinds: list[MotionKind] = [kind for kind in unknowns.kinds if kind != "dense"] or ["affine"]
+        motion, warps = fit_matrices(motion, patch_sums, patches.block, calibration.window, kinds)
         motion = motion.relative_to(reference)
-        # After a long first step, what is left may still be the coarse registration's error.
-        warps = warps and not (
-            first and prediction_change(calibration.motion, motion, patch_sums, patches.block) > 1
-        )
-        dense = "dense" in unknowns.kinds and (warps or not kinds)
+        dense = "dense" in unknowns.kinds and (warps or len(unknowns.kinds) == 1)
 
     gradient = max(float(np.sqrt(np.mean([sums.gradient**2 for sums in patch_sums]))), floor)
     improved = replace(
@@ -145,6 +129,7 @@ def _update(
         frame_blur=frame_blur if unknowns.blur else calibration.frame_blur,
         priors=(replace(prior, slope=gradient),),
     )
+    # The first residuals still hold the coarse registration's error, which looks like a pattern.
     pattern = refinements.pattern or (not first and shows_pattern(calibration, patch_sums))
     return improved, Refinements(dense, pattern, reweight=noise.outlier_share > OUTLIER_SHARE)
 
@@ -158,13 +143,10 @@ def _converged(
         change += float(np.mean(pattern_change**2) / np.median(new.noise) ** 2)
     # Outliers and misfit inflate the first estimates of the noise.
     noise_fell = np.median(old.noise) > (1.3 if iteration == 1 else 1.1) * np.median(new.noise)
-    blur_changed = np.abs(after.frame_blur**2 - before.frame_blur**2).mean() > 0.015
-    gain_changed = np.abs(new.gains / old.gains - 1).max() > 0.1
+    blur_changed = np.abs(after.frame_blur**2 - before.frame_blur**2).mean() > BLUR_TOLERANCE
     # In faint light a step may be small beside the noise and still large beside its own error.
     significant = change * sample_counts(patch_sums).mean() > 16
-    unfinished = (
-        after.motion.field is None and iteration < 4 and (blur_changed or gain_changed or significant)
-    )
+    unfinished = after.motion.field is None and iteration < 4 and (blur_changed or significant)
     return change < TOLERANCE and not (noise_fell or unfinished)
 
 

@@ -58,7 +58,7 @@ def residual_sums(
 ) -> ResidualSums:
     """Solve one patch of a single channel roughly, and compare each frame with it.
 
-    `reweight` forces an IRLS pass, which clears the image of outliers that an earlier round has shown.
+    `reweight` adds an IRLS pass, which clears the image of outliers that an earlier round has shown.
     """
     window = core.grown(HALO)
     camera = Camera(calibration, factor)
@@ -67,7 +67,7 @@ def residual_sums(
     [channel], [image], sampling = tile.channels, tile.images, tile.sampling
     light = binned(tile.grid.crop(image), factor).copy()
     tile.solve(calibration.priors, adaptive=False)
-    if reweight or tile.has_outliers:
+    if reweight:
         tile.reweight()
     if channel.sensor.shot or channel.sensor.misfit:  # an unconverged image would inflate both
         tile.solve(calibration.priors)
@@ -141,15 +141,8 @@ def _sum_residuals(model: tuple, samples: tuple, motion: tuple, products: Array,
         for i in range(size):
             square = residuals[i] * residuals[i] * precision[i]
             weights[i] *= limit / square if square > limit else one
-        _sum_blocks(
-            block_of,
-            weights,
-            precision,
-            one / variances[frame],
-            (light, down, across),
-            residuals,
-            blocks[frame],
-        )
+        scale = one / variances[frame]
+        _sum_blocks(block_of, weights, precision, scale, (light, down, across), residuals, blocks[frame])
         _sum_sensor(weights, residuals, sensor[2][frame], width, sensor[1][frame], sensor[0])
         weights[:width] = weights[size - width :] = weights[::width] = weights[width - 1 :: width] = 0
         _sum_products(padded, width, residuals, weights, precision, terms, products[frame])

@@ -55,7 +55,7 @@ def coarse_registration(
     filtered = _band_passed(thumbnails, candidates, stripes=False)
     if filtered.neighbour_correlation < 2 * chance:  # stripes along an axis may be all that the scene has
         striped = _band_passed(thumbnails, candidates, stripes=True)
-        filtered = striped if striped.neighbour_correlation > 0.7 else filtered
+        filtered = striped if striped.neighbour_correlation > NOISY_CORRELATION else filtered
     images, contrasts, neighbour_correlation = filtered
     order = list(images)
     threshold = RELATED_SHARE * neighbour_correlation if neighbour_correlation > 1.5 * chance else 0.0
@@ -67,12 +67,8 @@ def coarse_registration(
     fits = {position: AffineFit(np.eye(3), 0.0, 1.0) for position in order}
     if neighbour_correlation > chance:
         fits = yield from _register_in_sequence(images, reference, max(threshold, chance))
-    for _ in range(2):
-        if np.median([fit.correlation for fit in fits.values()]) < NOISY_CORRELATION:
-            fits = yield from _register_to_mean(images, fits, threshold, chance)
-
-    if fits[reference].correlation < threshold / 2:  # the others match their mean, but not the reference
-        fits = {position: fit._replace(correlation=0.0) for position, fit in fits.items()}
+    if np.median([fit.correlation for fit in fits.values()]) < NOISY_CORRELATION:
+        fits = yield from _register_to_mean(images, fits, threshold)
 
     featureless = bool(np.median([fit.correlation for fit in fits.values()]) < 0.6 * chance)
     enlarge = thumbnails.enlargement
@@ -85,10 +81,8 @@ def coarse_registration(
             outside = fit.overlap < SMALLEST_OVERLAP
             lost[position] = "no overlap with the reference" if outside else "no match with the reference"
     gains = np.ones(len(matrices))
-    if threshold:  # noise adds contrast, but takes as much from the correlation
-        correlations = np.array([fits[position].correlation for position in order])
-        signal = contrasts * np.clip(correlations / max(float(np.median(correlations)), threshold), 0.1, 1)
-        gains[candidates] = signal / signal[order.index(reference)]
+    if threshold:  # otherwise the contrast is only that of the noise
+        gains[candidates] = contrasts / contrasts[order.index(reference)]
     return CoarseRegistration(
         Motion("affine", matrices).relative_to(reference), reference, lost, gains, featureless
     )
@@ -99,44 +93,33 @@ def _translations_if_enough(
 ) -> dict[int, AffineFit]:
     """Drop the linear parts if aliasing can explain them, since the refinement would not undo them."""
     centre = (np.array(shape) - 1) / 2
-    linear_parts = {position: fit.matrix[:2, :2] - np.eye(2) for position, fit in fits.items()}
-    sizes = [
-        (np.abs(linear_parts[position]) @ centre).max()
-        for position, fit in fits.items()
-        if fit.correlation >= threshold
-    ]
-    if not sizes or np.quantile(sizes, 0.9) > ALIASED_DEFORMATION:
-        return fits
-    return {
-        position: fit._replace(
-            matrix=Motion.from_shifts(-(fit.matrix[None, :2, 2] + linear_parts[position] @ centre)).matrices[
-                0
-            ]
-        )
-        for position, fit in fits.items()
-    }
+    sizes, translations = [], {}
+    for position, fit in fits.items():
+        linear = fit.matrix[:2, :2] - np.eye(2)
+        if fit.correlation >= threshold:
+            sizes.append((np.abs(linear) @ centre).max())
+        matrix = np.eye(3)
+        matrix[:2, 2] = fit.matrix[:2, 2] + linear @ centre
+        translations[position] = fit._replace(matrix=matrix)
+    return translations if sizes and np.quantile(sizes, 0.9) <= ALIASED_DEFORMATION else fits
 
 
 def without_shading(thumbnails: Array) -> Array:
     """Each thumbnail less its local mean, and 0 where it is missing."""
     valid = np.isfinite(thumbnails)
     images, masks = np.where(valid, thumbnails, 0), valid[:1] if (valid == valid[0]).all() else valid
-    return (
-        images - smoothed(images, COARSE_SIGMA) / (smoothed(masks, COARSE_SIGMA) + np.float32(1e-6))
-    ) * masks
+    local_means = smoothed(images, COARSE_SIGMA) / (smoothed(masks, COARSE_SIGMA) + np.float32(1e-6))
+    return (images - local_means) * masks
 
 
 def _band_passed(thumbnails: Thumbnails, positions: Array, *, stripes: bool) -> BandPassed:
     """The thumbnails without their shading, their finest noise, or the sensor's own pattern."""
-    valid, tiny = np.isfinite(thumbnails.images[positions]), np.float32(1e-6)
+    valid = np.isfinite(thumbnails.images[positions])
     masks = valid[:1] if (valid == valid[0]).all() else valid
     images = without_shading(thumbnails.images[positions])
     for axis in () if stripes else (1, 2):  # offsets by column and by row
-        images -= (
-            images.sum(axis, keepdims=True)
-            / (masks.sum(axis, keepdims=True, dtype=np.float32) + tiny)
-            * masks
-        )
+        counts = np.maximum(masks.sum(axis, keepdims=True, dtype=np.float32), 1)
+        images -= images.sum(axis, keepdims=True) / counts * masks
     images -= _white_pattern(images.mean(axis=0), thumbnails, positions) * masks
     cover = smoothed(masks, FINE_SIGMA)
     images = smoothed(images, FINE_SIGMA) / np.maximum(cover, 0.05)  # which also fills small holes
@@ -144,11 +127,9 @@ def _band_passed(thumbnails: Thumbnails, positions: Array, *, stripes: bool) -> 
     scales = np.abs(images).mean(axis=(1, 2), keepdims=True) * 8 + np.float32(1e-30)
     images = np.where(cover > 0.01, np.arcsinh(images / scales), np.nan)
     probes = np.unique(np.linspace(0, len(images) - 2, 7).astype(int))
-    neighbour_correlation = float(
-        np.median([_peak_correlation(images[probe], images[probe + 1]) for probe in probes])
-    )
+    peaks = [_peak_correlation(images[probe], images[probe + 1]) for probe in probes]
     contrasts = scales.ravel() / (np.mean(cover > 0.01, axis=(1, 2)) + 1e-9)
-    return BandPassed(dict(zip(positions.tolist(), images, strict=True)), contrasts, neighbour_correlation)
+    return BandPassed(dict(zip(positions.tolist(), images, strict=True)), contrasts, float(np.median(peaks)))
 
 
 def _white_pattern(mean: Array, thumbnails: Thumbnails, positions: Array) -> Array:
@@ -172,12 +153,11 @@ def _peak_correlation(first: Array, second: Array) -> float:
 
 
 def _first_matching(images: dict[int, Array], threshold: float) -> int:
+    """The first frame that correlates with one of the next four."""
     order = list(images)
     for place, position in enumerate(order):
-        if any(
-            _peak_correlation(images[position], images[other]) >= threshold
-            for other in order[place + 1 : place + 5]
-        ):
+        following = order[place + 1 : place + 5]
+        if any(_peak_correlation(images[position], images[other]) >= threshold for other in following):
             return position
     return order[0]
 
@@ -199,11 +179,9 @@ def _register_in_sequence(
                 other = template.fit(image, step @ last_matrix)
                 # In a periodic scene, a view that has drifted away would match the wrong period.
                 left_view = other.overlap < SMALLEST_OVERLAP and peak > fit.correlation
-                fit = other if left_view or other.significance > fit.significance else fit
+                fit = other if left_view or other.correlation > fit.correlation else fit
             if fit.correlation >= threshold or (fit.overlap < SMALLEST_OVERLAP and peak >= threshold):
                 last_matrix, last_spectrum = fit.matrix, spectrum
-            else:
-                fit = fit._replace(matrix=last_matrix)
             fits[position] = fit
             if len(fits) % 16 == 0:
                 yield Step("Following the motion", len(fits) / len(images))
@@ -211,7 +189,7 @@ def _register_in_sequence(
 
 
 def _register_to_mean(
-    images: dict[int, Array], fits: dict[int, AffineFit], threshold: float, chance: float
+    images: dict[int, Array], fits: dict[int, AffineFit], threshold: float
 ) -> Steps[dict[int, AffineFit]]:
     """Match noisy frames again, each with the mean of others, which is far cleaner than one reference."""
     order = sorted(fits)
@@ -222,20 +200,11 @@ def _register_to_mean(
             aligned = warp(images[position], fits[position].matrix, 1)
             sums[place % folds] += np.nan_to_num(aligned)
             counts[place % folds] += np.isfinite(aligned)
-    better = dict(fits)
+    better = {}
     for fold in range(folds):
         total, count = sums.sum(axis=0) - sums[fold], counts.sum(axis=0) - counts[fold]
         template = Template(total / np.where(count > 0, count, np.nan))
         for position in order[fold::folds]:
-            image, old = images[position], fits[position]
-            if old.overlap < SMALLEST_OVERLAP:
-                continue
-            best = template.fit(image, old.matrix)
-            direct, peak = correlate(template.spectrum, spectra(image))
-            if peak > chance and np.abs(direct - best.matrix).max() > 1:
-                best = max(best, template.fit(image, direct), key=lambda fit: fit.significance)
-            better[position] = (
-                best if best.correlation > 0.6 * chance else old._replace(correlation=best.correlation)
-            )
+            better[position] = template.fit(images[position], fits[position].matrix)
             yield Step("Following the motion", 1.0)
     return better

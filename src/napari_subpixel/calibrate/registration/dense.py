@@ -9,9 +9,7 @@ from scipy import fft
 from ...base.arrays import Array, Window
 from ...model.motion import Motion
 from ...solve.conjugate_gradients import conjugate_gradients
-from ..residuals import ResidualSums, sample_counts
-
-INDEPENDENT_SHARE = 0.7  # neighbouring residuals are not independent, so they count for less
+from ..residuals import ResidualSums
 
 
 def fit_field(motion: Motion, patch_sums: Sequence[ResidualSums], block: int, bounds: Window) -> Motion:
@@ -22,7 +20,6 @@ def fit_field(motion: Motion, patch_sums: Sequence[ResidualSums], block: int, bo
         top, left = (patch.core.corner - bounds.corner) // block
         rows, columns = patch.blocks.shape[1:3]
         sums[..., top : top + rows, left : left + columns] = patch.blocks[..., :5].transpose(0, 3, 1, 2)
-    sums *= (INDEPENDENT_SHARE / _unexplained_share(sums, patch_sums))[:, None, None, None]
     assert motion.field is not None
     field = motion.field[..., 1:-1, 1:-1]
     batches = np.array_split(np.arange(len(sums)), sums[:, 0].size // 100_000 + 1)
@@ -36,14 +33,6 @@ def with_field(motion: Motion, field: Array, block: int, bounds: Window) -> Moti
     field = np.pad(field, [(0, 0), (0, 0), (1, 1), (1, 1)], mode="reflect", reflect_type="odd")
     top, left = bounds.corner + (block - 1) / 2 - block
     return replace(motion, kind="dense", field=field, origin=(float(top), float(left)), spacing=float(block))
-
-
-def _unexplained_share(sums: Array, patch_sums: Sequence[ResidualSums]) -> Array:
-    """(frames,) the variance that will remain once the blocks have moved, over the one that weighed them."""
-    diagonal = sums[:, 0] + sums[:, 2] + 1e-3
-    explained = np.sum((sums[:, 3] ** 2 + sums[:, 4] ** 2) / diagonal, axis=(1, 2))
-    samples = sample_counts(patch_sums)
-    return np.clip(1 - 1.5 * (explained - sums[0, 0].size) / samples, 0.2, 1).astype(np.float32)
 
 
 def _smooth_fit(sums: Array, field: Array) -> Array:

@@ -22,11 +22,6 @@ class AffineFit(NamedTuple):
     overlap: float
     """The share of the template that the frame sees."""
 
-    @property
-    def significance(self) -> float:
-        """Fisher's z, scaled by the sample size, so that a small overlap cannot win by chance."""
-        return math.sqrt(self.overlap) * math.atanh(min(self.correlation, 0.99))
-
 
 def spectra(images: Array) -> Array:
     """Of images padded with zeros, so that a correlation does not wrap round, and scaled to unit energy."""
@@ -67,32 +62,29 @@ class Template:
     def fit(self, frame: Array, matrix: Array) -> AffineFit:
         """Refine an affine matrix that is right to a pixel or two."""
         values, correlation, overlap = self.columns[0], 0.0, 0.0
-        for iteration in range(MOST_ITERATIONS):
+        for _ in range(MOST_ITERATIONS):
             warped = warp(frame, matrix, self.stride).ravel()
             shared = np.isfinite(warped) & self.valid
             warped, own = np.where(shared, warped, 0), values * shared
-            overlap, energies = (
-                int(np.count_nonzero(shared)) / self.count,
-                (float(own @ own), float(warped @ warped)),
-            )
+            overlap = int(np.count_nonzero(shared)) / self.count
+            energies = float(own @ own), float(warped @ warped)
             if overlap < SMALLEST_OVERLAP or min(energies) == 0:
                 return AffineFit(matrix, 0.0, overlap)
             correlation = float(own @ warped) / math.sqrt(energies[0] * energies[1])
             residuals = warped * math.sqrt(energies[0] / energies[1]) - own
             scale = 3 * np.abs(residuals).sum() / (overlap * self.count) + np.float32(1e-6)
-            columns = self.columns[: 7 if iteration else 3]  # shift first: it is the safer step
-            weighted = columns * (shared / (1 + (residuals / scale) ** 2))
-            normal = (weighted @ columns.T).astype(float)
+            weighted = self.columns * (shared / (1 + (residuals / scale) ** 2))
+            normal = (weighted @ self.columns.T).astype(float)
+            # Damping keeps a direction without texture where it is.
             normal += np.diag(1e-4 * normal.diagonal() + 1e-6 * normal[1, 1] + 1e-6 * normal[2, 2] + 1e-20)
-            step = np.zeros(7)
-            step[: len(columns)] = np.linalg.solve(normal, weighted @ residuals)
+            step = np.linalg.solve(normal, weighted @ residuals)
             update = np.eye(3)
             update[:2, :2] -= step[3:].reshape(2, 2)
             update[:2, 2] = step[3:].reshape(2, 2) @ self.centre - step[1:3]
             matrix = matrix @ update
-            if not 0.1 < matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0] < 10:
+            if not 0.1 < matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0] < 10:  # diverged
                 return AffineFit(np.eye(3), 0.0, 0.0)
-            if iteration and np.abs(step[1:3]).max() + np.abs(step[3:]).max() * self.centre.max() < TOLERANCE:
+            if np.abs(step[1:3]).max() + np.abs(step[3:]).max() * self.centre.max() < TOLERANCE:
                 break
         return AffineFit(matrix, correlation, overlap)
 

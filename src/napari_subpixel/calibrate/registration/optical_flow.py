@@ -18,7 +18,6 @@ from .coarse import FINE_SIGMA, without_shading
 from .dense import with_field
 
 NEIGHBOURHOOD = 3.0  # sigma of the area that moves together, in thumbnail pixels
-ALIASING = 0.3  # flow, in thumbnail pixels, that aliasing alone can cause; less is dropped
 
 
 def initial_field(thumbnails: Thumbnails, calibration: Calibration, block: int) -> Steps[Motion]:
@@ -31,9 +30,8 @@ def initial_field(thumbnails: Thumbnails, calibration: Calibration, block: int) 
 
     def image(position: int) -> Array:
         thumbnail = thumbnails.images[thumbnails.indices.index(calibration.frames[position])]
-        return smoothed(without_shading(thumbnail[None])[0], FINE_SIGMA) / np.float32(
-            calibration.sensors[0].gains[position]
-        )
+        gain = np.float32(calibration.sensors[0].gains[position])
+        return smoothed(without_shading(thumbnail[None])[0], FINE_SIGMA) / gain
 
     template = _read(image(reference), pixels)[0].reshape(shape)
     gradients = np.array(np.gradient(template))
@@ -72,8 +70,7 @@ def initial_field(thumbnails: Thumbnails, calibration: Calibration, block: int) 
             back = np.zeros_like(nodes)
             for _ in range(3):
                 back = -np.array([_read(part, nodes + back)[0] for part in flow])
-            if np.quantile(np.abs(back), 0.95) > ALIASING:
-                field[position] = back.reshape(2, *counts) * thumbnails.binning
+            field[position] = back.reshape(2, *counts) * thumbnails.binning
             yield Step("Following the motion", position / len(matrices))
     return with_field(replace(motion, field=None), field, block, calibration.window)
 

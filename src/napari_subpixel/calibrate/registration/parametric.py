@@ -11,13 +11,15 @@ from ..residuals import ResidualSums, all_blocks, sample_counts
 
 PARAMETERS: dict[MotionKind, int] = {"translation": 2, "affine": 6, "projective": 8}
 LEAST_IMPROVEMENT = 0.03  # misfit per sample, in noise variances, that justifies a richer model
+LEAST_WARP = 0.09  # the same for a dense field, which has far more parameters
+LARGEST_SCORE = 6  # standard deviations, so that one moving object is not taken for a warp
 DAMPING = 1e-2  # per square pixel: where a block shows nothing, its motion stays as it is
 
 
-def block_centres(core: Window, block: int) -> Array:
-    """(2, block rows, block columns), in the reference frame."""
-    edges = [np.append(np.arange(start, stop, block), stop) for start, stop in (core[::2], core[1::2])]
-    return np.array(np.meshgrid(*((edge[:-1] + edge[1:] - 1) / 2 for edge in edges), indexing="ij"))
+def _block_centres(patch_sums: Sequence[ResidualSums], block: int) -> Array:
+    """(2, blocks) in the reference frame, in the order of `all_blocks`."""
+    corners = np.array([window for sums in patch_sums for window in sums.core.blocks(block, block)]).T
+    return (corners[:2] + corners[2:] - 1) / 2
 
 
 def block_normal_equations(blocks: Array) -> tuple[Array, Array]:
@@ -33,7 +35,7 @@ def fit_matrices(
     kinds: Sequence[MotionKind],
 ) -> tuple[Motion, bool]:
     """The simplest of `kinds` that fits, and whether a field on top of it would fit clearly better."""
-    centres = np.concatenate([block_centres(sums.core, block).reshape(2, -1) for sums in patch_sums], axis=1)
+    centres = _block_centres(patch_sums, block)
     hessians, right_hand_sides = block_normal_equations(all_blocks(patch_sums))
     hessians += DAMPING * np.eye(2)
     samples = sample_counts(patch_sums).sum()
@@ -71,27 +73,24 @@ def fit_matrices(
     matrices[:, :2, :2] += fit[:, 2:6].reshape(-1, 2, 2) / scale
     matrices[:, 2, :2] = fit[:, 6:, 0] / scale
     matrices = unit @ matrices @ np.linalg.inv(unit)
-    return replace(motion, kind=kind, matrices=matrices), _shows_warp(
-        patch_sums, hessians, remaining, samples
-    )
+    scores = remaining / np.sqrt(hessians.diagonal(axis1=2, axis2=3))
+    return replace(motion, kind=kind, matrices=matrices), _shows_warp(patch_sums, scores)
 
 
-def _shows_warp(
-    patch_sums: Sequence[ResidualSums], hessians: Array, right_hand_sides: Array, samples: float
-) -> bool:
-    """Whether neighbouring blocks' right-hand sides correlate, as under a warp but not under noise."""
-    starts = np.cumsum([0] + [sums.blocks[0, ..., 0].size for sums in patch_sums])
-    numbers = [
-        start + np.arange(sums.blocks[0, ..., 0].size).reshape(sums.blocks.shape[1:3])
-        for start, sums in zip(starts, patch_sums, strict=False)
-    ]
-    first = np.concatenate([part.ravel() for grid in numbers for part in (grid[1:], grid[:, 1:])])
-    second = np.concatenate([part.ravel() for grid in numbers for part in (grid[:-1], grid[:, :-1])])
-    # In standard deviations, bounded so that one moving object does not count for much.
-    scores = np.clip(right_hand_sides / np.sqrt(hessians.diagonal(axis1=2, axis2=3)), -6, 6)
-    agreement = scores[:, first] * scores[:, second]
-    significant = agreement.sum() > 5 * np.sqrt(np.sum(agreement**2))
-    return bool(significant and agreement.mean() * scores.size > 3 * LEAST_IMPROVEMENT * samples)
+def _shows_warp(patch_sums: Sequence[ResidualSums], scores: Array) -> bool:
+    """Whether neighbouring blocks' right-hand sides correlate, as under a warp but not under noise.
+
+    `scores`, (frames, blocks, 2), are the right-hand sides after the fit, in standard deviations.
+    """
+    scores = scores.clip(-LARGEST_SCORE, LARGEST_SCORE)
+    shapes = [sums.blocks.shape[1:3] for sums in patch_sums]
+    products = []
+    for shape, patch in zip(shapes, np.split(scores, np.cumsum(np.prod(shapes, 1))[:-1], 1), strict=True):
+        grid = patch.reshape(-1, *shape, 2)
+        products += [(grid[:, 1:] * grid[:, :-1]).ravel(), (grid[:, :, 1:] * grid[:, :, :-1]).ravel()]
+    neighbours = np.concatenate(products)
+    improvement = neighbours.sum() / max(neighbours.size, 1) * scores.size
+    return bool(improvement > LEAST_WARP * sample_counts(patch_sums).sum())
 
 
 def _times(matrices: Array, vectors: Array) -> Array:
@@ -101,7 +100,7 @@ def _times(matrices: Array, vectors: Array) -> Array:
 
 def prediction_change(before: Motion, after: Motion, patch_sums: Sequence[ResidualSums], block: int) -> float:
     """How much a step changed the prediction: the mean square per sample, in noise variances."""
-    centres = np.concatenate([block_centres(sums.core, block).reshape(2, -1) for sums in patch_sums], axis=1)
+    centres = _block_centres(patch_sums, block)
     blocks = all_blocks(patch_sums)
     down, across = (after.to_reference(before.to_frames(centres)) - centres).swapaxes(0, 1)
     change = blocks[..., 0] * down**2 + 2 * blocks[..., 1] * down * across + blocks[..., 2] * across**2

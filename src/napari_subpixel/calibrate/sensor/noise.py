@@ -49,9 +49,9 @@ def fit_noise(patch_sums: Sequence[ResidualSums], variances: Array, reference: i
     # A block that is bad in every frame shows the model's error. One that is bad in a few has moved.
     inliers = counts * (squares <= INLIER_LIMIT * relative * typical + tiny)
     growth = relative_variance(shot, light) + gradient_growth * gradients
-    ratios, weights = squares / growth, inliers * np.sqrt(growth)
+    ratios = squares / growth
     ratios = np.minimum(ratios, 10 * _quantile(ratios, noisy, 0.5, axis=1))
-    scales = np.sum(weights * ratios, axis=1) / (weights.sum(axis=1) + 1e-9)
+    scales = np.sum(inliers * ratios, axis=1) / (inliers.sum(axis=1) + 1e-9)
     # The reference defines the scene, so its local mismatches are not noise: a low quantile bounds it.
     scales[reference] = min(scales[reference], 2 * _quantile(ratios, noisy, 0.25, axis=1)[reference, 0])
     misfit = min(np.sqrt(gradient_growth * np.median(scales)), LARGEST_MISFIT)

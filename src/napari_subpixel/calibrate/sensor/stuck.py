@@ -42,9 +42,8 @@ def _peaks(image: Array, noise: np.float32) -> Array:
     peaks = np.zeros(image.shape, np.bool_)
     lines = np.empty((3, columns + 2), np.float32)
     for y in range(rows):
-        for line, source in enumerate(
-            (abs(y - 1), y, rows - 1 - abs(rows - 2 - y))
-        ):  # mirrored at the borders
+        mirrored = abs(y - 1), y, rows - 1 - abs(rows - 2 - y)
+        for line, source in enumerate(mirrored):
             for x in range(columns):
                 lines[line, x + 1] = image[source, x]
             lines[line, 0], lines[line, columns + 1] = image[source, 1], image[source, columns - 2]
