@@ -287,7 +287,7 @@ BOUNDS = {
     faint: Errors(0.26, 0.002, 0.05, 0.5, 3.1),
     shot_noise: Errors(0.02, 0.002, 0.04, 0.4, 2.7),
     uneven_noise: Errors(0.008, 0.002, 0.31, 0.6, 2.7),
-    uneven_blur: Errors(0.007, 0.002, 0.08, 0.4, 4.1),
+    uneven_blur: Errors(0.007, 0.002, 0.065, 0.4, 4.1),
     bleaching: Errors(0.01, 0.009, 0.07, 0.5, 3.1),
     flicker: Errors(0.008, 0.006, 0.05, 0.5, 3.7),
     flashes: Errors(0.008, 0.006, 0.17, 0.4, 3.7),
