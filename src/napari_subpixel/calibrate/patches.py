@@ -14,7 +14,7 @@ from .thumbnails import Thumbnails
 PATCH_SIDE = 56
 SECTORS = 3  # along each axis
 MOST_PATCHES = 8  # an even number keeps threads equally busy
-HALO = 3
+HALO = 3  # input pixels solved round a patch, so that its residuals have no border effects
 FINEST_FACTOR = 4  # a finer grid would tell no more about the camera
 MOST_NODES = 2_000_000  # of a dense field, over all frames
 
@@ -26,7 +26,7 @@ class Patches:
     thumbnails: Thumbnails
     windows: list[Window]
     block: int
-    """The side of the blocks that each pull on the motion; also the spacing of a dense field."""
+    """The side of the blocks over which residuals are summed; also the spacing of a dense field."""
     factor: int
     workers: Workers
 
@@ -35,26 +35,20 @@ class Patches:
         block = 8
         while len(thumbnails.indices) * thumbnails.bounds.area / block**2 > MOST_NODES and block < 32:
             block *= 2
-        return cls(
-            thumbnails,
-            textured_windows(thumbnails.bounds, thumbnails, reference, block),
-            block,
-            min(factor, FINEST_FACTOR),
-            workers,
-        )
+        windows = textured_windows(thumbnails, reference, block)
+        return cls(thumbnails, windows, block, min(factor, FINEST_FACTOR), workers)
 
     def cover(self) -> list[Window]:
         """Tiles over all of the frames' bounds."""
-        return tiles(
-            self.thumbnails.bounds, tile_side(len(self.thumbnails.indices), self.factor, HALO), self.block
-        )
+        side = tile_side(len(self.thumbnails.indices), self.factor, HALO)
+        return tiles(self.thumbnails.bounds, side, self.block)
 
 
-def textured_windows(bounds: Window, thumbnails: Thumbnails, reference: int, step: int) -> list[Window]:
+def textured_windows(thumbnails: Thumbnails, reference: int, step: int) -> list[Window]:
     """The most textured patch of each sector, best first. Each starts whole `step`s from the corner."""
     side = max(min(PATCH_SIDE, tile_side(len(thumbnails.images), 1, HALO)) // step, 1) * step
     texture = _texture(thumbnails.images[reference], max(side // thumbnails.binning, 1))
-    starts = []
+    bounds, starts = thumbnails.bounds, []
     for size in bounds.shape:
         count = min(SECTORS, max(round(size / side), 1))
         if size <= (count + 0.35) * side:  # small enough to be studied whole
@@ -63,18 +57,18 @@ def textured_windows(bounds: Window, thumbnails: Thumbnails, reference: int, ste
         else:
             places = np.array_split(np.arange(0, size - step + 1, step), count)
             starts.append([(sector[: max(len(sector) - side // step + 1, 1)], side) for sector in places])
-    found = []
+    scored = []
     for (tops, height), (lefts, width) in product(*starts):
         rows = np.minimum((tops + height // 2) // thumbnails.binning, texture.shape[0] - 1)
         columns = np.minimum((lefts + width // 2) // thumbnails.binning, texture.shape[1] - 1)
         scores = texture[np.ix_(rows, columns)]
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         top, left = bounds.top + int(tops[row]), bounds.left + int(lefts[column])
-        found.append((scores.max(), Window(top, left, top + height, left + width).clipped(bounds)))
-    return [window for _, window in sorted(found, reverse=True)[:MOST_PATCHES]]
+        scored.append((scores.max(), Window(top, left, top + height, left + width).clipped(bounds)))
+    return [window for _, window in sorted(scored, reverse=True)[:MOST_PATCHES]]
 
 
 def _texture(thumbnail: Array, side: int) -> Array:
     """How well a patch round each pixel would fix a shift in its weaker direction."""
-    slopes = smoothed(np.nan_to_num(np.abs(np.gradient(thumbnail))), round(side / 3.5, 1))
-    return slopes.min(axis=0)
+    gradients = smoothed(np.nan_to_num(np.abs(np.gradient(thumbnail))), round(side / 3.5, 1))
+    return gradients.min(axis=0)
