@@ -35,7 +35,7 @@ def inputs(tmp_path, monkeypatch, result):
     for name, value in {"dark": 0, "flat": 1, "mask": 1}.items():
         tifffile.imwrite(f"{name}.tif", np.full((32, 36), value, np.uint8))
         zarr.save_array(f"{name}.zarr", np.full((32, 36), value, np.uint8))
-    tifffile.imwrite("psf.tif", np.outer([1.0, 4, 1], [1, 4, 1]))
+    tifffile.imwrite("psf.tif", np.outer([1, 4, 1], [1, 4, 1]).astype(np.uint16))
     io.write_shifts("out_shifts.csv", result)
     io.write_calibration("out_calibration.npz", result.calibration)
     os.link("a.tif", "hard.tif")
@@ -106,6 +106,14 @@ def test_a_script_spares_what_it_has_read(write, reconstruct):
             write(path, found, overwrite=True)
     assert contents() == before
     write("b.tif", found, overwrite=True)
+
+
+@pytest.mark.parametrize("write", [io.write_image, io.write_edge_weights, io.write_shifts])
+def test_a_blank_stack_can_be_written_and_spares_its_sibling(write):
+    series = sp.reconstruct_series(np.zeros_like(SHOT.stack), siblings=[io.read_stack("b.tif").data])
+    write("blank.tif", series)
+    with pytest.raises(ValueError, match="would replace the input"):
+        write("b.tif", series, overwrite=True)
 
 
 def test_a_frame_of_the_source_and_a_memory_map_are_spared(result):

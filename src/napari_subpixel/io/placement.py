@@ -35,8 +35,10 @@ def files_read(settings: Settings, *stacks: Stack | None) -> list[Path]:
 
 def check_not_read(path: PathLike, found: Found, source: Stack | None = None) -> None:
     """Refuse to replace a file that `found` was made from."""
-    result = next(iter(found.results.values())) if isinstance(found, Series) else found
-    check_not_input(path, files_read(found.settings, source, result.source.stack))
+    each = (found, *found.siblings) if isinstance(found, Series) else ()
+    results = [found] if isinstance(found, Result) else chain(*(one.results.values() for one in each))
+    by_files = {result.source.stack.files: result.source.stack for result in results}
+    check_not_input(path, files_read(found.settings, source, *by_files.values()))
 
 
 def edges_of(image: Stack, weights: Any) -> Stack:

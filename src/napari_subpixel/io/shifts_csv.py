@@ -37,7 +37,7 @@ def write_shifts(path: PathLike, found: Found, *, overwrite: bool = False) -> No
     """
     check_not_read(path, found)
     results = found.results if isinstance(found, Series) else {(): found}
-    planes = [f"plane_{axis}" for axis in range(len(next(iter(results))))]
+    planes = [f"plane_{axis}" for axis in range(found.layout.kept if isinstance(found, Series) else 0)]
     with atomic(path, overwrite) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow([*planes, *_HEADINGS, "weight", "left_out"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..base.arrays import Array
+from ..data.indexing import backing_files, read_from
 
 WIDEST_SIGMA = 16.0
 UNSHARP_MASK = np.array([0.02, 0.23, 0.5, 0.23, 0.02])  # cameras compare a pixel with its nearest neighbours
@@ -135,7 +136,8 @@ class MeasuredPSF:
                 f"A measured PSF needs an oversampling of at least 1 and spans at most {8 * WIDEST_SIGMA:g} "
                 f"input pixels, got {self.oversampling} and shape {kernel.shape}. Crop it to one spot."
             )
-        object.__setattr__(self, "kernel", kernel)
+        # A converted kernel is a new array, which must still know its file.
+        object.__setattr__(self, "kernel", read_from(backing_files(self.kernel), kernel))
 
     @property
     def reach(self) -> float:
