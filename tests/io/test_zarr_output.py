@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -111,3 +112,9 @@ def test_a_hyperstack_takes_the_order_of_axes_that_ome_demands(store):
     assert (saved.data.dtype, saved.data.metadata.dimension_names) == (np.uint16, tuple("czyx"))
     np.testing.assert_allclose(stored.image, whole.image.clip(0), atol=0.51)
     np.testing.assert_array_equal(np.moveaxis(saved.data[:], 0, -1), stored.image)
+
+
+def test_a_movie_in_a_store_pickles(tmp_path):
+    source = io.Stack.plain(simulate(shape=(32, 36), frames=6).stack, ("time", "y", "x"))
+    movie = io.reconstruct_to_zarr(tmp_path / "a.zarr", source, sliding=Sliding(4, 3), edge_weights=True)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(movie)).edge_weights, movie.edge_weights)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import zarr
 
-from napari_subpixel import Settings, assess, reconstruct
+from napari_subpixel import Settings, assess, io, reconstruct
 from napari_subpixel.samples import simulate
 from napari_subpixel.series import Sliding, reconstruct_series, series_layout
 
@@ -213,3 +213,16 @@ def test_a_series_too_large_for_memory_is_refused_before_reading():
 def test_bad_input_names_its_cause(shape, options, words):
     with pytest.raises(ValueError, match=words):
         reconstruct_series(np.zeros(shape), **options)
+
+
+@pytest.mark.parametrize(("before", "now"), [(8, 6), (6, 8)])
+def test_an_earlier_series_of_another_length_is_not_reused(before, now):
+    stack = simulate(shape=(32, 36), frames=8).stack
+    series = reconstruct_series(stack[:now], earlier=reconstruct_series(stack[:before]))
+    assert len(series.results[()].frames) == now
+
+
+@pytest.mark.parametrize("function", [reconstruct, reconstruct_series])
+def test_a_stack_in_place_of_its_data_is_explained(function):
+    with pytest.raises(ValueError, match=r"got a Stack.*\.data"):
+        function(io.Stack.plain(np.zeros((4, 32, 32))))

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .steps import Outcome
+
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)

@@ -30,10 +30,10 @@ def finest(array: Any) -> Any:
 
 
 def shape_of(array: Any) -> tuple[int, ...]:
-    if hasattr(array, "shape"):
+    indexable = hasattr(array, "__getitem__") and not isinstance(array, str | bytes)
+    if indexable and hasattr(array, "shape"):
         return tuple(array.shape)
-    indexable = hasattr(array, "__getitem__") and hasattr(array, "__len__")
-    if not indexable or isinstance(array, str | bytes | Path):
+    if not (indexable and hasattr(array, "__len__")):
         raise ValueError(
             f"The stack must be an array or a sequence of frames, got a {type(array).__name__}. "
             "For a file, give napari_subpixel.io.read_stack(path).data."
@@ -61,9 +61,9 @@ def take(array: Any, key: tuple[int | slice, ...]) -> Array:
 
 def read_from(files: Iterable[Path], value: Any) -> Any:
     """Returns `value`, for which `backing_files` gives `files` from now on, as it does for views of it."""
-    key = id(_owner(value))
-    _ORIGINS[key] = tuple(files)
-    weakref.finalize(_owner(value), _ORIGINS.pop, key, None)
+    if files := tuple(files):
+        _ORIGINS[id(owner := _owner(value))] = files
+        weakref.finalize(owner, _ORIGINS.pop, id(owner), None)
     return value
 
 

@@ -57,7 +57,7 @@ class Collector:
         }
         return Series(
             image,
-            _lazy_maps(weights) if layout.kept and weights is not None else weights,
+            _lazy_maps(weights) if layout.kept else weights,
             results,
             {index: result.source.stack.data for index, result in results.items()},
             layout,
@@ -113,6 +113,8 @@ def _settings_for(source: Frames, calibration: Calibration, settings: Settings) 
 
 
 def _lazy_maps(weights: Any) -> Any:
+    if weights is None or hasattr(weights, "dask"):  # a store's are lazy already, chunk by chunk
+        return weights
     return lazy_pictures(lambda *index: weights[index], weights.shape[:-2], weights.shape[-2:])
 
 

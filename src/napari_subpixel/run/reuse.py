@@ -26,16 +26,16 @@ def reusable_calibrations(earlier: Series | None, job: Job) -> dict[Plane, Calib
 def _still_holds(earlier: Series, job: Job) -> bool:
     old, settings, layout, sliding = earlier.settings, job.settings, job.layout, job.sliding
     pairs = ((getattr(old, name), getattr(settings, name)) for name in _DECISIVE)
+    results = [result for series in (earlier, *earlier.siblings) for result in series.results.values()]
+    plane_shape = job.frames(job.planes[0]).stack.shape
     return (
-        (earlier.sliding, earlier.shared_motion) == (sliding, job.shared_motion)
+        all(result.source.stack.shape == plane_shape for result in results)
+        and (earlier.sliding, earlier.shared_motion) == (sliding, job.shared_motion)
         and len(earlier.siblings) == len(job.stacks) - 1
         and earlier.layout.shape[: earlier.layout.kept] == layout.shape[: layout.kept]
         and layout.window.clipped(earlier.layout.window) == layout.window
         and (settings.psf is not None or old.psf is None)  # a PSF that was given was never estimated
         and set(old.exclude) <= set(settings.exclude)  # nor was an excluded frame ever placed
-        and (
-            sliding is not None
-            or not any(result.reference in job.known.excluded for result in earlier.results.values())
-        )
+        and (sliding is not None or job.known.excluded.isdisjoint(result.reference for result in results))
         and all(first is second or np.array_equal(first, second) for first, second in pairs)
     )
