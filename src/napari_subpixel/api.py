@@ -175,11 +175,7 @@ def reconstruct_series(
     >>> reconstruct_series(stack, sliding=Sliding(length=7, step=4)).image.shape
     (3, 64, 80)
     """
-    job = Job(
-        Stack.plain(stack),
-        Settings(factor, **settings),
-        siblings=[Stack.plain(sibling) for sibling in siblings],
-        shared_motion=shared_motion,
-        sliding=sliding,
-    )
+    source, *others = map(Stack.plain, (stack, *siblings))
+    asked = Settings(factor, **settings)
+    job = Job(source, asked, siblings=others, shared_motion=shared_motion, sliding=sliding)
     return drain(execute(job, earlier=earlier), progress)

@@ -30,6 +30,5 @@ def series_layout(
     -------
     Layout
     """
-    return Job(
-        Stack.plain(stack), settings, siblings=list(map(Stack.plain, siblings)), sliding=sliding
-    ).layout
+    source, *others = map(Stack.plain, (stack, *siblings))
+    return Job(source, settings, siblings=others, sliding=sliding).layout

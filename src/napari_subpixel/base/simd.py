@@ -70,8 +70,7 @@ def multiply_add(_: Any, first: Any, second: Any, third: Any) -> Any:
     """`first * second + third`"""
 
     def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        return builder.fadd(
-            builder.fmul(*arguments[:2], flags=["contract"]), arguments[2], flags=["contract"]
-        )
+        product = builder.fmul(*arguments[:2], flags=["contract"])
+        return builder.fadd(product, arguments[2], flags=["contract"])
 
     return _VECTOR_TYPE(_VECTOR_TYPE, _VECTOR_TYPE, _VECTOR_TYPE), generate

@@ -13,6 +13,7 @@ from .limits import MOST_CHANNELS, SMALLEST_FRAME
 
 PIXEL = "pixel"
 MICROMETRE = "µm"
+_BY_AXIS = ("axes", "scale", "units", "translate")
 
 # How files and other readers spell the axes that have a meaning here.
 _SPELLINGS = {
@@ -78,7 +79,7 @@ class Stack:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "translate", self.translate or (0.0,) * len(self.shape))
-        for name in ("axes", "scale", "units", "translate"):
+        for name in _BY_AXIS:
             if len(getattr(self, name)) != len(self.shape):
                 raise ValueError(
                     f"{name} needs one entry for each axis of {self.shape}, got {getattr(self, name)}."
@@ -89,9 +90,8 @@ class Stack:
         """A stack with no pixel size. Without `axes`, they are numbered. A pyramid gives its finest level."""
         data = finest(data)
         axes = axes or [f"axis {axis}" for axis in range(len(shape_of(data)))]
-        return cls(
-            data, tuple(axes), (1.0,) * len(axes), (PIXEL,) * len(axes), name, files=backing_files(data)
-        )
+        scale, units = (1.0,) * len(axes), (PIXEL,) * len(axes)
+        return cls(data, tuple(axes), scale, units, name, files=backing_files(data))
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -178,18 +178,10 @@ class Stack:
     def at(self, indices: dict[int, int]) -> "Stack":
         """The stack at one index along some axes, which it loses. The frame axis cannot be among them."""
         kept = [axis for axis in range(len(self.shape)) if axis not in indices]
-        by_axis: dict[str, Any] = {
-            name: tuple(getattr(self, name)[axis] for axis in kept)
-            for name in ("axes", "scale", "units", "translate")
-        }
-        return replace(
-            self,
-            data=subarray(self.data, indices),
-            coarser=(),
-            frame_axis=kept.index(self.frame_axis),
-            channel_axis=kept.index(self.channel_axis) if self.channel_axis in kept else None,
-            **by_axis,
-        )
+        changed: dict[str, Any] = {name: tuple(getattr(self, name)[a] for a in kept) for name in _BY_AXIS}
+        changed["channel_axis"] = kept.index(self.channel_axis) if self.channel_axis in kept else None
+        changed["frame_axis"] = kept.index(self.frame_axis)
+        return replace(self, data=subarray(self.data, indices), coarser=(), **changed)
 
     def read(self, frames: int | slice, window: Window) -> Array:
         """([frames, ]channels, rows, columns) of a single plane, in the data's own type."""

@@ -36,9 +36,8 @@ class FileActions:
         sources |= {f"Sample: {name}": partial(self.open_sample, name) for name in SAMPLES}
         targets = {f"{kind}…": partial(self._ask_where, kind) for kind in EXPORTS}
         self.open_button = menu_button("Open", "Open a recording with its axes and pixel size.", sources)
-        self.export_button = menu_button(
-            "Export", "Save the result with its pixel size and settings.", targets
-        )
+        tip = "Save the result with its pixel size and settings."
+        self.export_button = menu_button("Export", tip, targets)
         self.copy_button = button("Copy as Python", "Copy a script that repeats the run.", self.copy_script)
 
     def open(self, path: str | Path) -> None:
@@ -98,9 +97,8 @@ class FileActions:
     def _ask_for_file(self) -> None:
         patterns = " ".join(f"*{suffix}" for suffix in STACK_SUFFIXES)
         kinds = f"Stacks and videos ({patterns});;All files (*)"
-        if path := QFileDialog.getOpenFileName(self._dock.native, "Open a stack", str(self._folder), kinds)[
-            0
-        ]:
+        path, _ = QFileDialog.getOpenFileName(self._dock.native, "Open a stack", str(self._folder), kinds)
+        if path:
             self.open(path)
 
     def _ask_for_folder(self) -> None:

@@ -34,8 +34,7 @@ class PendingRun:
     """A run under way. `steps` may go to a worker, and the other methods stay on the viewer's thread."""
 
     def __init__(self, viewer: ViewerModel, request: Request, earlier: Run | None, *, keep: bool) -> None:
-        self.viewer, self.request, self.job = viewer, request, request.job()
-        self.layout = self.job.layout
+        self.viewer, self.request, self.layout = viewer, request, request.job().layout
         self._earlier = earlier.series if earlier and request.refines(earlier.request) else None
         self.outputs, self.factories = ResultLayers(), {}
         if earlier and not keep:
@@ -51,14 +50,12 @@ class PendingRun:
 
     def steps(self) -> Steps[tuple[Run, list[LayerSpec]]]:
         request = self.request.loaded()
-        job = request.job() if self.request.loaders else self.job
-        store = None
+        job, store = request.job(), None
         if request.store is not None:
             from ..io.zarr_output import ZarrOutput  # slow to import
 
-            store = ZarrOutput(
-                request.store, job, edge_weights=True, overwrite=request.overwrite, inputs=request.files
-            )
+            path, overwrite = request.store, request.overwrite
+            store = ZarrOutput(path, job, edge_weights=True, overwrite=overwrite, inputs=request.files)
         series = yield from execute(job, store, self._earlier)
         yield Step("Preparing the layers", 1.0)
         importlib.import_module("pandas")  # or napari would, for its first Vectors layer, freezing the window
@@ -147,15 +144,10 @@ def reconstruct_layer(
     """
     viewer, layer = unwrapped(viewer), unwrapped(layer)
     source = LayerSnapshot.of(layer)
-    request = Request(
-        source,
-        settings_for(source.stack, factor, **settings),
-        tuple(LayerSnapshot.of(unwrapped(sibling)) for sibling in siblings),
-        shared_motion,
-        sliding,
-        None if store is None else Path(store).expanduser().resolve(),
-        overwrite,
-    )
+    others = tuple(LayerSnapshot.of(unwrapped(sibling)) for sibling in siblings)
+    path = None if store is None else Path(store).expanduser().resolve()
+    asked = settings_for(source.stack, factor, **settings)
+    request = Request(source, asked, others, shared_motion, sliding, path, overwrite)
     pending = PendingRun(viewer, request, latest_run(viewer, layer), keep=keep)
     run, specs = drain(pending.steps())
     list(pending.publish(run, specs))

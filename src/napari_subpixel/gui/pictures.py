@@ -43,16 +43,11 @@ def result_image(
     source, thinned = request.sources[sibling], (slice(None),) * layout.kept + np.s_[::stride, ::stride]
     arrays = (level if isinstance(level, np.ndarray) else da.asarray(level) for level in levels)
     image, *coarser = (source.arranged(array[thinned], layout.axes) for array in arrays)
-    return LayerSpec(
-        image_role(sibling),
-        f"{source.name} x{request.settings.factor}",
-        image,
-        source.geometry(layout.spacings(stride), min(layout.axes)),
-        # The first result covers the frames beneath it, and the other channels add to it.
-        source.style | {"blending": "additive" if sibling else "translucent"},
-        rgb=source.stack.rgb,
-        coarser=tuple(coarser),
-    )
+    name = f"{source.name} x{layout.factor}"
+    geometry = source.geometry(layout.spacings(stride), min(layout.axes))
+    # The first result covers the frames beneath it, and the other channels add to it.
+    style, role = source.style | {"blending": "additive" if sibling else "translucent"}, image_role(sibling)
+    return LayerSpec(role, name, image, geometry, style, rgb=source.stack.rgb, coarser=tuple(coarser))
 
 
 def edge_maps(request: Request, series: Series, coarser: list[Any]) -> list[LayerSpec]:

@@ -46,14 +46,11 @@ class Request:
     def job(self) -> Job:
         """It lacks the settings that are yet to be loaded."""
         stack, *siblings = (source.stack for source in self.sources)
-        return Job(
-            stack, self.settings, siblings=siblings, shared_motion=self.shared_motion, sliding=self.sliding
-        )
+        shared_motion, sliding = self.shared_motion, self.sliding
+        return Job(stack, self.settings, siblings=siblings, shared_motion=shared_motion, sliding=sliding)
 
     def refines(self, other: "Request") -> bool:
         """Whether it asks for the same picture of the same data. Another region may move differently."""
-        mine, theirs = (
-            ([id(source.data) for source in one.sources], one.settings.factor, one.settings.region)
-            for one in (self, other)
-        )
-        return mine == theirs
+        same_data = [id(one.data) for one in self.sources] == [id(one.data) for one in other.sources]
+        mine, theirs = self.settings, other.settings
+        return same_data and (mine.factor, mine.region) == (theirs.factor, theirs.region)

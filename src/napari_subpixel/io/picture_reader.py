@@ -37,9 +37,8 @@ def read_picture(path: Path) -> Stack:
 
 def read_folder(folder: Path) -> Stack:
     """The pictures in natural order, in which frame2 comes before frame10."""
-    pictures = (
-        p for p in folder.iterdir() if p.suffix.lower() in FRAME_SUFFIXES and not p.name.startswith(".")
-    )
+    visible = (path for path in folder.iterdir() if not path.name.startswith("."))
+    pictures = (path for path in visible if path.suffix.lower() in FRAME_SUFFIXES)
     paths = natsorted(pictures, key=lambda path: path.stem, alg=ns.IGNORECASE)
     if not paths:
         raise Unreadable("it holds no TIFF, PNG, JPEG or BMP pictures")
@@ -51,9 +50,8 @@ def read_folder(folder: Path) -> Stack:
     if len(paths) == 1 or (kinds == {".tif"} and spans_files(paths[0])):
         return first
     shape, dtype = first.data.shape, first.data.dtype
-    data = lazy.LazyArray(
-        (len(paths), *shape), dtype, 1, partial(_read_file, paths, shape, dtype), (1, *shape)
-    )
+    read = partial(_read_file, paths, shape, dtype)
+    data = lazy.LazyArray((len(paths), *shape), dtype, 1, read, (1, *shape))
     # Files that are stacks themselves may be time points or whole recordings: nothing says which.
     flat = set(first.axes) <= {"y", "x", "colour", "channel"}
     inner = tuple("page" if name == "frame" else name for name in first.axes)

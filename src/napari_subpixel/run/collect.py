@@ -34,10 +34,10 @@ class Collector:
         self.calibrations: dict[Index, Calibrations] = {}
         self._results: dict[Index, Result] = {}
         self._notes: dict[Index, tuple[str, ...]] = {}
-        self._reports: dict[Index, list[tuple[Task, Report]]] = defaultdict(list)
+        self._reports: dict[Index, list[tuple[int, Report]]] = defaultdict(list)  # with their blocks' areas
 
     def add(self, plane: Plane, task: Task, report: Report) -> None:
-        self._reports[task.index].append((task, report))
+        self._reports[task.index].append((task.block.area, report))
         if len(self._reports[task.index]) == len(self.job.blocks):
             self._add_picture(plane, task, self._reports.pop(task.index))
 
@@ -55,29 +55,16 @@ class Collector:
             )
             for index, result in sorted(self._results.items())
         }
-        return Series(
-            image,
-            _lazy_maps(weights) if layout.kept else weights,
-            results,
-            {index: result.source.stack.data for index, result in results.items()},
-            layout,
-            job.settings,
-            job.shared_motion,
-            job.sliding,
-            notes,
-            calibrations=self.calibrations,
-        )
+        stacks = {index: result.source.stack.data for index, result in results.items()}
+        maps = _lazy_maps(weights) if layout.kept else weights
+        asked = job.settings, job.shared_motion, job.sliding
+        return Series(image, maps, results, stacks, layout, *asked, notes, calibrations=self.calibrations)
 
-    def _add_picture(self, plane: Plane, task: Task, blocks: list[tuple[Task, Report]]) -> None:
+    def _add_picture(self, plane: Plane, task: Task, blocks: list[tuple[int, Report]]) -> None:
         job, factor = self.job, self.job.settings.factor
-        notes = (
-            *job.notes,
-            *task.notes,
-            *dict.fromkeys(note for _, report in blocks for note in report.notes),
-        )
-        objectives = [
-            (own.block.area, report.objective) for own, report in blocks if report.objective is not None
-        ]
+        of_blocks = dict.fromkeys(note for _, report in blocks for note in report.notes)
+        notes = (*job.notes, *task.notes, *of_blocks)
+        objectives = [(area, report.objective) for area, report in blocks if report.objective is not None]
         if objectives and task.calibration is not None:
             calibration = blocks[0][1].calibration or task.calibration
             chosen = len(job.known.kinds) > 1 and not (job.known.motion or job.sliding)
@@ -85,17 +72,9 @@ class Collector:
             notes = (*notes, *calibration_notes(calibration, factor, chose_motion=chosen))
             source = job.frames(plane).only(calibration.frames)
             settings = _settings_for(source, calibration, job.settings) if job.layout.kept else job.settings
-            self._results[task.index] = Result(
-                None,
-                None,
-                calibration,
-                job.window,
-                factor,
-                source,
-                pooled_objective(objectives),
-                settings,
-                notes,
-            )
+            found = calibration, job.window, factor, source, pooled_objective(objectives)
+            # The image and the edge weights come in `series`, once the output is closed.
+            self._results[task.index] = Result(None, None, *found, settings, notes)
         self._notes[task.index] = notes
 
 
@@ -140,11 +119,8 @@ def _merged(alike: dict[Index, str], layout: Layout) -> str:
 
 def _named(indices: list[Index], layout: Layout) -> str:
     """Pictures by their place in the source, such as "Frames 3, 8" or "Plane (0, 2)"."""
-    times = layout.times or ()
-    places = [
-        tuple(times[i] if axis == layout.time_axis else i for axis, i in enumerate(index))
-        for index in indices
-    ]
+    times, along = layout.times or (), layout.time_axis
+    places = [tuple(times[i] if axis == along else i for axis, i in enumerate(index)) for index in indices]
     noun = "Plane" if not times else "Frame" if layout.kept == 1 else "Picture"
     names = ", ".join(str(place[0] if len(place) == 1 else place) for place in places)
     return f"{noun}{'s' if len(places) > 1 else ''} {names}"

@@ -65,16 +65,15 @@ class _Execution:
     def _plane(self, plan: PlanePlan, planes: int) -> Steps[None]:
         plane, job = plan.plane, self.job
         output, collector = self.outputs[plane.array], self.collectors[plane.array]
-        calibrations = yield from mapped(
-            part(self._calibrations(plan, planes), 0, CALIBRATING), self.preview.added_to
-        )
+        calibrating = part(self._calibrations(plan, planes), 0, CALIBRATING)
+        calibrations = yield from mapped(calibrating, self.preview.added_to)
         collector.calibrations[plane.place] = calibrations
         if job.shared_motion:
             self.leads = self.leads or calibrations
         tasks = yield from part(plan.tasks(calibrations), CALIBRATING, CALIBRATING)
 
         share = (1 - CALIBRATING) / (len(job.blocks) * len(job.layout.times or [0]))
-        for done, (task, steps) in enumerate(self._started(tasks, plan, output)):
+        for done, (task, steps) in enumerate(self._with_steps(tasks, plan, output)):
             if (report := output.saved_report(task)) is None:
                 start = CALIBRATING + done * share
                 shown = partial(self.preview.added_to, block=None if plane.array else task.block)
@@ -101,20 +100,19 @@ class _Execution:
         output.save_calibrations(plane.place, calibrations)
         return calibrations
 
-    def _started(
+    def _with_steps(
         self, tasks: Iterator[Task], plan: PlanePlan, output: Output
     ) -> Iterator[tuple[Task, Steps[SolvedBlock]]]:
         """Each task with the steps that solve it. A movie's small pictures are solved side by side."""
         job, frames, workers = self.job, plan.frames, plan.workers
         small = job.window.area * job.settings.factor**2 <= SMALL_PICTURE
-        if not (
-            small and len(job.layout.times or ()) > 1 and job.method.separable and workers.cluster is None
-        ):
+        movie = len(job.layout.times or ()) > 1
+        if not (small and movie and job.method.separable and workers.cluster is None):
             return ((task, solve_task(task, frames, job, workers)) for task in tasks)
 
         def solve_ahead(task: Task) -> tuple[Task, Steps[SolvedBlock]]:
             steps = solve_task(task, frames, job, Workers())
-            return task, steps if output.saved_report(task) else _solved(drain(steps))
+            return task, steps if output.saved_report(task) else _already_solved(drain(steps))
 
         return workers.map(solve_ahead, tasks)
 
@@ -125,6 +123,6 @@ class _Execution:
         return replace(step, stage=f"{step.stage} ({done} of {self.pictures} pictures done)")
 
 
-def _solved(block: SolvedBlock) -> Steps[SolvedBlock]:
+def _already_solved(block: SolvedBlock) -> Steps[SolvedBlock]:
     yield Step("Solving", 1.0)
     return block

@@ -53,9 +53,8 @@ class Job:
                     "Reconstruct it on its own."
                 )
         self.settings, self.shared_motion, self.sliding = settings, shared_motion, sliding
-        self.stacks = [
-            one.with_axes(settings.frame_axis, settings.channel_axis) for one in (stack, *siblings)
-        ]
+        axes = settings.frame_axis, settings.channel_axis
+        self.stacks = [one.with_axes(*axes) for one in (stack, *siblings)]
         self.stack = stack = self.stacks[0]
         self.method = method_of(settings)
         validation.check_method(self.method, settings)
@@ -64,9 +63,7 @@ class Job:
         frames = corrected_frames(stack, settings.mask, settings.dark, settings.flat, settings.gamma)
         self._frames = frames = frames.only(indices)
         self.known = validation.what_is_known(settings, frames, self.method)
-        self.calibration = settings.calibration and validation.given_calibration(
-            settings.calibration, frames, self.known, movie=sliding is not None
-        )
+        self.calibration = validation.given_calibration(settings, frames, self.known, movie=bool(sliding))
         self.window, self.notes = validation.chosen_window(settings.region, stack.frame_shape)
 
         layout = Layout.of(stack, self.window, settings.factor, indices[:: sliding.step] if sliding else None)

@@ -48,14 +48,10 @@ class Layout:
         sizes = {axis: stack.shape[axis] for axis in stack.plane_axes}
         sizes |= {} if times is None else {stack.frame_axis: len(times)}
         kept, channels = sorted(sizes), [] if stack.channel_axis is None else [stack.channel_axis]
-        shape = (
-            *(sizes[axis] for axis in kept),
-            *window.scaled(factor).shape,
-            *(stack.channels for _ in channels),
-        )
-        return cls(
-            (*kept, *stack.picture_axes, *channels), shape, len(kept), window, times, factor, stack.frame_axis
-        )
+        sizes |= zip(stack.picture_axes, window.scaled(factor).shape, strict=True)
+        axes = (*kept, *stack.picture_axes, *channels)
+        shape = tuple(sizes.get(axis, stack.shape[axis]) for axis in axes)
+        return cls(axes, shape, len(kept), window, times, factor, stack.frame_axis)
 
     @property
     def picture_axes(self) -> tuple[int, ...]:
@@ -78,10 +74,8 @@ class Layout:
 
     def spacings(self, stride: int = 1) -> Spacings:
         """Where the image lies in its source, if every `stride`-th row and column is taken."""
-        starts = (self.window.corner + 0.5 / self.factor - 0.5).tolist()
-        spacings = {
-            axis: (start, stride / self.factor) for axis, start in zip(self.picture_axes, starts, strict=True)
-        }
+        starts, step = (self.window.corner + 0.5 / self.factor - 0.5).tolist(), stride / self.factor
+        spacings = {axis: (start, step) for axis, start in zip(self.picture_axes, starts, strict=True)}
         return spacings if self.times is None else spacings | {self.frame_axis: spacing(self.times)}
 
 

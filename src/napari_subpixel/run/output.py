@@ -49,12 +49,10 @@ class ArrayOutput(Output):
     """An array in memory, or the caller's `out`."""
 
     def __init__(self, layout: Layout, out: Any = None) -> None:
-        if out is not None and (
-            tuple(getattr(out, "shape", ())) != layout.shape or np.dtype(out.dtype).kind != "f"
-        ):
+        shape, dtype = getattr(out, "shape", None), getattr(out, "dtype", type(out).__name__)
+        if out is not None and (tuple(shape or ()) != layout.shape or np.dtype(dtype).kind != "f"):
             raise ValueError(
-                f"out must be a floating-point array of shape {layout.shape}, "
-                f"got {getattr(out, 'dtype', type(out).__name__)} of shape {getattr(out, 'shape', None)}."
+                f"out must be a floating-point array of shape {layout.shape}, got {dtype} of shape {shape}."
             )
         self.layout, self.out, self.memory = layout, out, image_memory(layout, out)
 

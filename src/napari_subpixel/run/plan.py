@@ -45,17 +45,15 @@ class PlanePlan:
         if job.calibration is not None:
             return dict.fromkeys(job.calibration.used_frames, job.calibration)
         if self.timeline is None:
-            self.frames = yield from part(
-                self.frames.spooled(surroundings(job.window, self.frames.shape)), 0, 0.1
-            )
+            studied = surroundings(job.window, self.frames.shape)
+            self.frames = yield from part(self.frames.spooled(studied), 0, 0.1)
         return (yield from part(self._estimated(job.known, leads), 0.1, 1))
 
     def tasks(self, calibrations: Calibrations) -> Steps[Iterator[Task]]:
         job, place = self.job, self.plane.place
         if (timeline := self.timeline) is not None:
-            at_once = timeline.sliding.length + self.workers.count * min(
-                timeline.sliding.step, timeline.sliding.length
-            )
+            length, step = timeline.sliding.length, timeline.sliding.step
+            at_once = length + self.workers.count * min(step, length)
             self.frames = replace(self.frames, stack=with_frame_cache(self.frames.stack, at_once))
             return movie_tasks(job, timeline, place, self.frames, calibrations)
         if not calibrations:

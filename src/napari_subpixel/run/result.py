@@ -53,9 +53,8 @@ class Result(Estimate):
         It is worked out when first read, from the stack, which must not have changed since.
         """
         settings, method = self.settings, method_of(self.settings)
-        problem = Problem(
-            self.source, self.calibration, self.window, self.factor, settings.strength, settings.nonnegative
-        )
+        asked = self.factor, settings.strength, settings.nonnegative
+        problem = Problem(self.source, self.calibration, self.window, *asked)
         blocks = blocks_of(self.window, self.factor, method)
         in_memory = settings.out is None and isinstance(self.image, np.ndarray)
         return pixel_errors(self, method, problem, blocks, in_memory=in_memory)

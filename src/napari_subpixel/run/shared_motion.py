@@ -58,8 +58,7 @@ def _with_motion_of(
 ) -> Steps[Calibration | None]:
     motion = lead.motion.relative_to(lead.reference_position)
     for reference in (lead.reference, None):  # the lead's reference may be blank in this plane
+        own = replace(known.select(lead.frames, reference), motion=motion)
         with suppress(Unusable):
-            return (
-                yield from calibrate(region, replace(known.select(lead.frames, reference), motion=motion))
-            )
+            return (yield from calibrate(region, own))
     return None

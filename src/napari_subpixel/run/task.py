@@ -70,17 +70,15 @@ def solve_task(task: Task, frames: Frames, job: Job, workers: Workers) -> Steps[
             read = partial(frames.only([task.reference]).read, 0)
             light = np.nan_to_num(on_grid(read, frames, task.held_by or AT_REST, task.block, factor))
         report = Report(None, (AS_RECORDED if calibration is None else UNSEEN,))
-        return SolvedBlock(
-            frames.to_picture(light), np.full((4, *light.shape[1:]), np.nan, np.float32), report
-        )
+        no_weights = np.full((4, *light.shape[1:]), np.nan, np.float32)
+        return SolvedBlock(frames.to_picture(light), no_weights, report)
 
     frames = yield from part(frames_for(frames, calibration, task.block), 0, 0)
     # A motion that was given, or that other planes or pictures share, has to stay as it is.
     shared = job.sliding or (job.shared_motion and len(job.planes) > 1)
     own_motion = not (job.calibration or job.known.motion or shared)
-    problem = Problem(
-        frames, calibration, task.block, factor, settings.strength, settings.nonnegative, own_motion
-    )
+    asked = factor, settings.strength, settings.nonnegative
+    problem = Problem(frames, calibration, task.block, *asked, refine_motion=own_motion)
     light, edge_weights, objective, changed = yield from job.method.solve(problem, workers)
     if job.sliding is not None:
         light += transients(frames, changed or calibration, task.block, light)

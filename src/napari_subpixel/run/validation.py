@@ -39,15 +39,11 @@ def chosen_frames(settings: Settings, count: int) -> tuple[int, ...]:
     return indices
 
 
-def chosen_window(
-    region: tuple[slice, slice] | None, shape: tuple[int, int]
-) -> tuple[Window, tuple[str, ...]]:
+def chosen_window(region: Any, shape: tuple[int, int]) -> tuple[Window, tuple[str, ...]]:
     """The region within frames of `shape`, and a note if it had to be cut to fit them."""
     if region is None:
         return Window(0, 0, *shape), ()
-    if not (
-        isinstance(region, Sequence) and len(region) == 2 and all(isinstance(part, slice) for part in region)
-    ):
+    if not (isinstance(region, Sequence) and [type(part) for part in region] == [slice, slice]):
         raise ValueError(
             f"region must be (row slice, column slice), such as np.s_[10:50, 20:80], got {region!r}."
         )
@@ -61,10 +57,8 @@ def chosen_window(
         f"The region reaches past the {shape[0]} x {shape[1]} frames, so it was cut to rows "
         f"{rows.start}:{rows.stop} and columns {columns.start}:{columns.stop}."
     )
-    ends = (
-        (size, end or 0) for size, part in zip(shape, region, strict=True) for end in (part.start, part.stop)
-    )
-    cut = any(abs(end) > size for size, end in ends)
+    sides = zip(shape, region, strict=True)
+    cut = any(abs(end or 0) > size for size, part in sides for end in (part.start, part.stop))
     return Window(rows.start, columns.start, rows.stop, columns.stop), (note,) if cut else ()
 
 
@@ -76,18 +70,12 @@ def what_is_known(settings: Settings, frames: Frames, method: Method) -> Known:
             f"The reference, frame {reference}, is not among the chosen frames. Choose one that is."
         )
     excluded = frozenset(_frame_index(index, count, "exclude") for index in settings.exclude)
+    excluded = excluded.intersection(frames.indices)
     if settings.priors is not None and len(settings.priors) != frames.channels:
         raise ValueError(f"priors must hold one Prior for each of the {frames.channels} channels.")
     kinds = tuple(kind for kind in method.motions if settings.motion in ("auto", kind))
-    return Known(
-        frames.indices,
-        kinds,
-        reference,
-        excluded.intersection(frames.indices),
-        _given_motion(settings, len(frames)),
-        *_given_blur(settings.psf, len(frames)),
-        settings.priors,
-    )
+    motion, (psf, frame_blur) = _given_motion(settings, len(frames)), _given_blur(settings.psf, len(frames))
+    return Known(frames.indices, kinds, reference, excluded, motion, psf, frame_blur, settings.priors)
 
 
 def check_method(method: Method, settings: Settings) -> None:
@@ -105,8 +93,10 @@ def check_method(method: Method, settings: Settings) -> None:
         )
 
 
-def given_calibration(calibration: Calibration, frames: Frames, known: Known, *, movie: bool) -> Calibration:
+def given_calibration(settings: Settings, frames: Frames, known: Known, *, movie: bool) -> Calibration | None:
     """The user's calibration, for the chosen frames. Each picture of a movie has its own reference."""
+    if (calibration := settings.calibration) is None:
+        return None
     if (calibration.frame_shape, len(calibration.sensors)) != (frames.shape, frames.channels):
         raise ValueError(
             f"The calibration is for frames of {calibration.frame_shape} in {len(calibration.sensors)} "

@@ -1,7 +1,5 @@
 """The samples that come with the package. They are simulated when asked for, always alike."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..base.arrays import Array
@@ -70,9 +68,7 @@ def beads() -> Stack:
     return Stack(_counts(stack), ("time", "y", "x"), (0.5, 0.2, 0.2), _UNITS, "beads")
 
 
-SAMPLES: dict[str, Callable[[], Stack]] = {
-    sample.__name__: sample for sample in (cells, chart, hyperstack, video, beads)
-}
+SAMPLES = {sample.__name__: sample for sample in (cells, chart, hyperstack, video, beads)}
 
 
 def load_sample(name: str = "cells") -> Stack:

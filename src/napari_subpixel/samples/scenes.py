@@ -49,9 +49,8 @@ def stained_cells(canvas: Canvas, rng: np.random.Generator) -> Array:
                 vesicles.disc(place, radius - 0.45, 0.1)
     for centre in centres:
         angles = np.linspace(0, 2 * np.pi, 60)
-        radii = (
-            9 + 1.3 * np.cos(2 * angles + rng.uniform(0, 6)) + 0.4 * np.cos(3 * angles + rng.uniform(0, 6))
-        )
+        oval, lobes = (np.cos(waves * angles + rng.uniform(0, 6)) for waves in (2, 3))
+        radii = 9 + 1.3 * oval + 0.4 * lobes
         outline = centre + radii[:, None] * _heading(angles)
         filaments.polygon(outline, 0)
         nuclei.polygon(outline, 0.6)

@@ -63,7 +63,6 @@ def _spread(image: Array, places: Array) -> Array:
 def _read_gradient(coefficients: Array, places: Array) -> Array:
     gradient = np.empty_like(places)
     for i, j in np.ndindex(coefficients.shape):
-        _, gradient[0, i, j], gradient[1, i, j] = value_and_gradient_at(
-            coefficients, places[0, i, j], places[1, i, j]
-        )
+        row, column = places[0, i, j], places[1, i, j]
+        _, gradient[0, i, j], gradient[1, i, j] = value_and_gradient_at(coefficients, row, column)
     return gradient

@@ -8,6 +8,7 @@ pans. The first segment sets the PSF for all, and the prior until the scene is c
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -39,10 +40,8 @@ def calibrate_segments(
     origin = timeline.frames[0] if known.reference is None else known.reference
     wanted = (wanted | {origin}) - known.excluded
     split = timeline.position[origin]
-    forwards, backwards = (
-        [frame for frame in frames if frame in wanted]
-        for frames in (timeline.frames[split:], timeline.frames[:split][::-1])
-    )
+    forwards = [frame for frame in timeline.frames[split:] if frame in wanted]
+    backwards = [frame for frame in reversed(timeline.frames[:split]) if frame in wanted]
     walk = _Walk(calibrate, region, known, timeline)
     share = len(forwards) / max(len(wanted), 1)
     yield from part(walk.cover(forwards), 0, share)
@@ -99,9 +98,7 @@ class _Walk:
         frames = {neighbour for frame in ahead for neighbour in timeline.around(frame)}
         known, region = self.known, self.region
         if last is not None:
-            overlap = sorted(last.used_frames, key=lambda frame: timeline.distance(frame, reference))[
-                :OVERLAP
-            ]
+            overlap = sorted(last.used_frames, key=partial(timeline.distance, reference))[:OVERLAP]
             # A prior is in its reference's units, and must follow them as the series bleaches.
             priors = last.with_reference(overlap[0], keep_grid=True).priors
             known = replace(known, priors=priors, psf=known.psf or last.psf)
@@ -113,9 +110,8 @@ class _Walk:
             segment = yield from self.calibrate(region, known)
             if last is not None and segment.used.sum() > 1 and cut_between(last, segment):
                 # Another scene has another contrast, which the last one's prior would blur or roughen.
-                segment = yield from part(
-                    self.calibrate(region, replace(known, priors=self.known.priors)), 1, 1
-                )
+                anew = replace(known, priors=self.known.priors)
+                segment = yield from part(self.calibrate(region, anew), 1, 1)
         except Unusable as refusal:
             if reference == self.known.reference and len(ahead) == 1:
                 raise

@@ -23,9 +23,8 @@ def movie_tasks(
     positions = np.array([timeline.position[frame] for frame in placed], int)
     for stop, frame in enumerate(timeline.stops):
         after = int(np.searchsorted(positions, timeline.position[frame]))
-        nearest = min(
-            placed[max(after - 1, 0) : after + 1], key=partial(timeline.distance, frame), default=frame
-        )
+        either_side = placed[max(after - 1, 0) : after + 1]
+        nearest = min(either_side, key=partial(timeline.distance, frame), default=frame)
         segment, around = calibrations[nearest] if placed else None, timeline.around(frame)
         usable = set(segment.used_frames) - excluded if segment else set()
         window = [neighbour for neighbour in around if neighbour in usable]
@@ -42,6 +41,5 @@ def movie_tasks(
 
 
 def _blank(frames: Frames, frame: int, window: Window) -> bool:
-    return all(
-        len(np.unique(plane[np.isfinite(plane)])) < 2 for plane in frames.only([frame]).read(0, window)
-    )
+    channels = frames.only([frame]).read(0, window)
+    return all(len(np.unique(channel[np.isfinite(channel)])) < 2 for channel in channels)

@@ -39,9 +39,8 @@ def transients(frames: Frames, calibration: Calibration, window: Window, light: 
     if not changes.any():
         return 0.0
     within = replace(frames, bounds=seen)
-    return np.nan_to_num(
-        on_grid(lambda part: changes[:, *part.within(seen)], within, motion, window, grid.factor)
-    )
+    moved = on_grid(lambda part: changes[:, *part.within(seen)], within, motion, window, grid.factor)
+    return np.nan_to_num(moved)
 
 
 def significant(residual: Array, noise: Array | float) -> Array:
