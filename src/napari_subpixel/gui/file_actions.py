@@ -86,9 +86,9 @@ class FileActions:
             return
         siblings = f"[{', '.join(sibling.expression for sibling in run.request.siblings)}]"
         arrays = {"siblings": siblings, **run.request.expressions}
-        if "image" in run.outputs.present(self._dock.viewer):
+        if "image" in run.layers.present(self._dock.viewer):
             # These came from layers that may have changed since, and the result holds them as they were.
-            held = f"viewer.layers[{run.outputs.layers['image'].name!r}].metadata['subpixel'].settings"
+            held = f"viewer.layers[{run.layers.by_role['image'].name!r}].metadata['subpixel'].settings"
             arrays |= {name: f"{held}.{name}" for name in ("mask", "dark", "flat")}
         script = io.python_script(run.series, run.request.source.expression, arrays=arrays)
         QApplication.clipboard().setText(script)  # type: ignore[union-attr]

@@ -31,21 +31,24 @@ QUICK_RUN = 1.5
 
 
 class PendingRun:
-    """A run under way. `steps` may go to a worker, and the other methods stay on the viewer's thread."""
+    """A run under way. `steps` may go to a worker, and the other methods stay on the viewer's thread.
+
+    It takes over the layers of the `earlier` run, unless it is to `keep` those.
+    """
 
     def __init__(self, viewer: ViewerModel, request: Request, earlier: Run | None, *, keep: bool) -> None:
         self.viewer, self.request, self.layout = viewer, request, request.job().layout
-        self._earlier = earlier.series if earlier and request.refines(earlier.request) else None
-        self.outputs, self.factories = ResultLayers(), {}
+        self._reusable = earlier.series if earlier and request.refines(earlier.request) else None
+        self.layers, self.factories = ResultLayers(), {}
         if earlier and not keep:
-            self.outputs, then = earlier.outputs, earlier.series.layout
+            self.layers, then = earlier.layers, earlier.series.layout
             if (then.axes, then.times) == (self.layout.axes, self.layout.times):
-                present = self.outputs.present(viewer)
+                present = self.layers.present(viewer)
                 self.factories = {role: made for role, made in earlier.factories.items() if role in present}
-        kept = (run for run in map(run_of, viewer.layers) if run and run.outputs is not self.outputs)
+        kept = (run for run in map(run_of, viewer.layers) if run and run.layers is not self.layers)
         if request.store and request.overwrite and request.store in (run.request.store for run in kept):
             raise ValueError(f"Other layers show {request.store}. Delete them, or choose another name.")
-        self._before = self.outputs.specs["image"] if "image" in self.outputs.present(viewer) else None
+        self._covered = self.layers.specs["image"] if "image" in self.layers.present(viewer) else None
         self._previewed, self._began = False, time.monotonic()
 
     def steps(self) -> Steps[tuple[Run, list[LayerSpec]]]:
@@ -56,7 +59,7 @@ class PendingRun:
 
             path, overwrite = request.store, request.overwrite
             store = ZarrOutput(path, job, edge_weights=True, overwrite=overwrite, inputs=request.files)
-        series = yield from execute(job, store, self._earlier)
+        series = yield from execute(job, store, self._reusable)
         yield Step("Preparing the layers", 1.0)
         importlib.import_module("pandas")  # or napari would, for its first Vectors layer, freezing the window
         coarser_images, coarser_maps = store.coarser if store else ([], [])
@@ -68,22 +71,22 @@ class PendingRun:
             yield Step("Preparing the layers", 1.0)
             specs.append(factory(request, series))
         specs += [*edge_maps(request, series, coarser_maps), *motion_arrows(request, series)]
-        return Run(request, series, self.outputs, self.factories), specs
+        return Run(request, series, self.layers, self.factories), specs
 
     def preview(self, image: Array) -> None:
-        if self._before is not None and time.monotonic() < self._began + QUICK_RUN:
+        if self._covered is not None and time.monotonic() < self._began + QUICK_RUN:
             return
         self._previewed = True
         stride = math.ceil(max(self.layout.picture_shape) / WIDEST_PREVIEW)
         spec = result_image(self.request, self.layout, [image], stride=stride)
-        self.outputs.show(self.viewer, spec, {"subpixel_run": None} if self._before is None else {})
+        self.layers.show(self.viewer, spec, {"subpixel_run": None} if self._covered is None else {})
 
     def abandon(self) -> None:
         """Take the preview away, and put back the result that it covered."""
-        if self._previewed and self._before is None:
-            self.outputs.remove(self.viewer, "image")
-        elif self._previewed and self._before is not None:
-            self.outputs.show(self.viewer, self._before, {})
+        if self._previewed and self._covered is None:
+            self.layers.remove(self.viewer, "image")
+        elif self._previewed and self._covered is not None:
+            self.layers.show(self.viewer, self._covered, {})
 
     def publish(self, run: Run, specs: list[LayerSpec]) -> Iterator[None]:
         """Show one layer at each step, so that the window can answer in between."""
@@ -91,8 +94,8 @@ class PendingRun:
             found = {"subpixel": result_or_series(run.each[place])} if place < len(run.each) else {}
             run.show(self.viewer, spec, **found)
             yield
-        for role in set(self.outputs.layers) - {spec.role for spec in specs}:
-            self.outputs.remove(self.viewer, role)
+        for role in set(self.layers.by_role) - {spec.role for spec in specs}:
+            self.layers.remove(self.viewer, role)
             yield
         if hasattr(self.viewer, "update_console"):  # a bare ViewerModel has no console
             self.viewer.update_console({CONSOLE_NAME: run.found})

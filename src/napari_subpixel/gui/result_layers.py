@@ -30,17 +30,17 @@ class ResultLayers:
     """The layers of one result, which pass from run to run unless the user keeps them."""
 
     def __init__(self) -> None:
-        self.layers: dict[str, Layer] = {}
+        self.by_role: dict[str, Layer] = {}
         self.specs: dict[str, LayerSpec] = {}
 
     def present(self, viewer: ViewerModel) -> list[str]:
         """The roles whose layers the user has not deleted."""
-        return [role for role, layer in self.layers.items() if layer in viewer.layers]
+        return [role for role, layer in self.by_role.items() if layer in viewer.layers]
 
     def show(self, viewer: ViewerModel, spec: LayerSpec, metadata: dict[str, Any]) -> Layer:
         """Add or update a layer, and leave the sliders and the selection as they are."""
         point, selection = viewer.dims.point, set(viewer.layers.selection)
-        layer = self.layers[spec.role] if spec.role in self.present(viewer) else None
+        layer = self.by_role[spec.role] if spec.role in self.present(viewer) else None
         metadata = metadata if layer is None else layer.metadata | metadata
         if layer is not None and _fits(self.specs[spec.role], spec):
             _update(layer, self.specs[spec.role], spec)
@@ -55,14 +55,14 @@ class ResultLayers:
             viewer.layers.insert(place, layer)
             if spec.role != "image" and (selection := selection & set(viewer.layers)):
                 viewer.layers.selection = selection
-        self.layers[spec.role], self.specs[spec.role] = layer, spec
+        self.by_role[spec.role], self.specs[spec.role] = layer, spec
         if len(viewer.layers) > 1 and len(point) == viewer.dims.ndim:
             viewer.dims.point = point
         return layer
 
     def remove(self, viewer: ViewerModel, role: str) -> int:
         """Returns where the layer was in the list, or the list's length if it was not there."""
-        layer = self.layers.pop(role, None)
+        layer = self.by_role.pop(role, None)
         self.specs.pop(role, None)
         if layer is None or layer not in viewer.layers:
             return len(viewer.layers)

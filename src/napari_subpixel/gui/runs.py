@@ -25,7 +25,7 @@ class Run:
 
     request: Request
     series: Series
-    outputs: ResultLayers
+    layers: ResultLayers
     factories: dict[str, LayerFactory]
     """How the layers that the user asked for later were made, by role, to make them again."""
     number: int = field(default_factory=itertools.count().__next__)
@@ -42,7 +42,7 @@ class Run:
     def selected(self, viewer: ViewerModel) -> int:
         """Which of the request's sources the selected layer is, or is the result of. Else the first."""
         active = viewer.layers.selection.active
-        results = [self.outputs.layers.get(image_role(place)) for place in range(len(self.each))]
+        results = [self.layers.by_role.get(image_role(place)) for place in range(len(self.each))]
         for layers in (results, [source.layer for source in self.request.sources]):
             if active is not None and active in layers:
                 return layers.index(active)
@@ -91,7 +91,7 @@ class Run:
 
     def show(self, viewer: ViewerModel, spec: LayerSpec, **metadata: Any) -> Layer:
         files = [str(file) for file in self.request.files]  # which napari's writer must spare
-        return self.outputs.show(viewer, spec, {"subpixel_run": self, "subpixel_files": files, **metadata})
+        return self.layers.show(viewer, spec, {"subpixel_run": self, "subpixel_files": files, **metadata})
 
 
 def result_or_series(series: Series) -> Result | Series:

@@ -1,4 +1,4 @@
-"""A stack and its settings, checked against each other. Nothing after this checks them again."""
+"""A stack and its settings, checked against each other. Only `out` and the memory are left to `execute`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
