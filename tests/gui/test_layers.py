@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+from napari.components import ViewerModel
 from napari.layers import Vectors
 from scipy import ndimage
 
@@ -10,6 +11,7 @@ from napari_subpixel import Motion, Result, reconstruct
 from napari_subpixel.gui import reconstruct_layer
 from napari_subpixel.gui.pictures import DIAGNOSTICS, diagnostic
 from napari_subpixel.gui.runs import latest_run
+from napari_subpixel.samples import simulate
 from napari_subpixel.series import Sliding
 
 SPOT = np.array([17.3, 25.6])
@@ -185,3 +187,10 @@ def test_tang_shows_its_fields(viewer, shot):
 def test_unnamed_axes_must_be_chosen(viewer):
     with pytest.raises(ValueError, match="Give frame_axis"):
         reconstruct_layer(viewer, viewer.add_image(np.zeros((5, 6, 32, 32))))
+
+
+def test_a_blank_layer_with_a_sibling_is_explained():
+    viewer, stack = ViewerModel(), simulate(shape=(32, 36), frames=6).stack
+    blank, sibling = viewer.add_image(0 * stack, name="dark"), viewer.add_image(stack)
+    with pytest.raises(ValueError, match="dark is blank"):
+        reconstruct_layer(viewer, blank, siblings=[sibling])

@@ -60,6 +60,8 @@ class PendingRun:
             path, overwrite = request.store, request.overwrite
             store = ZarrOutput(path, job, edge_weights=True, overwrite=overwrite, inputs=request.files)
         series = yield from execute(job, store, self._reusable)
+        if not series.results:  # only its siblings have any, and the docks follow the layer itself
+            raise ValueError(f"{request.source.name} is blank. Choose one of its channel layers instead.")
         yield Step("Preparing the layers", 1.0)
         importlib.import_module("pandas")  # or napari would, for its first Vectors layer, freezing the window
         coarser_images, coarser_maps = store.coarser if store else ([], [])
