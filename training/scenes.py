@@ -33,7 +33,7 @@ def log_uniform(rng, low, high, size=None):
     return np.exp(rng.uniform(np.log(low), np.log(high), size))
 
 
-def photograph(rng):
+def photograph(rng, shrinking=(0.65, 1.4)):
     """A photograph, often turned and stretched, under a random tone curve."""
     picture = photographs()[rng.integers(len(photographs()))].astype(np.float32)
     centre = rng.uniform(0.15, 0.85, 2) * picture.shape
@@ -42,7 +42,7 @@ def photograph(rng):
     else:
         angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.normal(0, 0.05)
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        matrix = turn * log_uniform(rng, 0.65, 1.4) * log_uniform(rng, 0.85, 1.18, 2)
+        matrix = turn * log_uniform(rng, *shrinking) * log_uniform(rng, 0.85, 1.18, 2)
     offset = centre - matrix @ np.full(2, SIDE // 2)
     picture = ndimage.affine_transform(picture, matrix, offset, (SIDE, SIDE), order=2, mode="mirror")
     picture = np.clip(picture, 0, 1) ** log_uniform(rng, 0.6, 1.8)

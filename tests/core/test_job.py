@@ -28,11 +28,9 @@ def test_a_movie_checks_its_stack_once(monkeypatch):
 )
 def test_a_region_that_reaches_past_the_frames_is_cut_and_says_so(region, words):
     calibration = plain_result().calibration
-    assert words in reconstruct(plain().stack, calibration=calibration, region=region).notes[0]
-    assert (
-        "region"
-        not in reconstruct(plain().stack, calibration=calibration, region=np.s_[40:64, -64:]).notes[0]
-    )
+    assert words in " ".join(reconstruct(plain().stack, calibration=calibration, region=region).notes)
+    inside = reconstruct(plain().stack, calibration=calibration, region=np.s_[40:64, -64:])
+    assert "region" not in " ".join(inside.notes)
 
 
 @pytest.mark.parametrize("method", ["sar", "chantas", "tang"])

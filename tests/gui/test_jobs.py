@@ -65,7 +65,13 @@ def test_a_region_of_a_video(window, run):
     assert layer.rgb and layer.data.shape == (120, 180, 3)
     np.testing.assert_allclose(layer.data_to_world((1, 1)), (20, 30))
     binned = result.image.reshape(40, 3, 60, 3, 3).mean(axis=(1, 3))
-    assert np.abs(binned - video.data[result.reference, 20:60, 30:90]).mean() < 8
+    errors = {
+        (top, left): np.abs(binned - video.data[result.reference, top : top + 40, left : left + 60]).mean()
+        for top in (19, 20, 21)
+        for left in (29, 30, 31)
+    }
+    assert errors.pop((20, 30)) < 0.7 * min(errors.values())
+    assert binned.mean() == pytest.approx(video.data[result.reference, 20:60, 30:90].mean(), rel=0.03)
     assert (viewer.scene.camera.center, viewer.scene.camera.zoom) == camera
 
 

@@ -15,6 +15,26 @@ MOTIONS = {
     "dense": "The frames also warp, so each has a dense motion field.",
     "translation": "The motion is a translation.",
 }
+WIDESPREAD = 0.05  # share of the area in which the frames disagree, from which the scene is taken to change
+CHANGING = "The scene changes between the frames. To follow it, make a movie with a sliding window."
+
+
+def check(calibration: Calibration, unsupported: float | None) -> str:
+    """What a run gained and where it did not, in one sentence. `unsupported` is as in a `Solution`."""
+    parts = []
+    if (error := calibration.held_out_error) is not None:
+        gain = f"with {1 - error:.0%} less error than" if error < 0.97 else "no better than"
+        solver = "the default method" if unsupported is None else "it"
+        parts.append(f"{solver} predicts held-out frames {gain} the reference frame alone does")
+    if unsupported is None:
+        parts.append("this method does not measure where the frames disagree")
+    elif unsupported < 0.005:
+        parts.append("the frames agree nearly everywhere")
+    else:
+        parts.append(
+            f"in {unsupported:.0%} of the area most frames disagree, so it falls back on the reference"
+        )
+    return f"Check of the result: {'; '.join(parts)}.".replace("%", " %")
 
 
 def notes(calibration: Calibration, factor: int, *, chose_motion: bool) -> Iterator[str]:

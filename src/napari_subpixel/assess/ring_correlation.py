@@ -14,8 +14,10 @@ from ..base.workers import Workers
 from ..data.frames import Frames
 from ..methods.adaptive import Adaptive
 from ..methods.protocol import Problem
-from ..methods.tiled import frames_for
+from ..methods.tiled import TileProblem, frames_for
 from ..model.calibration import Calibration
+from ..model.psf import DiffractionPSF
+from ..solve.tile import Tile
 from .aligned import on_grid
 from .estimate import Estimate
 from .rings import THRESHOLD, Rings, correlation
@@ -141,8 +143,12 @@ def resolution_steps(
     before_curve, after_curve = correlation(before), correlation(after)
     # Beyond a frame's own limit lie only the aliases that interpolation leaves, which every frame has.
     before_curve[rings.per_frame :] = np.nan
+    if isinstance(calibration.psf, DiffractionPSF):
+        after_curve[rings.frequencies * np.max(pixel_size) > calibration.psf.cutoff] = 0
     single, single_limited = rings.period(before_curve[: rings.per_frame], len(starts))
-    joint, joint_limited = rings.period(after_curve, bias=_fitting_bias(calibration))
+    joint, joint_limited = rings.period(
+        after_curve, bias=_fitting_bias(calibration), area=rings.noisy_area(*pictures)
+    )
     limited = single_limited, joint_limited
     return Resolution(single, joint, rings.frequencies, before_curve, after_curve, limited)
 
@@ -164,11 +170,31 @@ def _fitting_bias(calibration: Calibration) -> float:
 
 
 def _halves(result: Estimate, used: Array) -> tuple[Array, Array]:
-    """Split the frames so that each half gets its share of every sub-pixel position."""
-    factor = result.factor
-    cells = np.rint(result.shifts[used] * factor) % factor
-    ordered = used[np.lexsort(cells.T)]
-    return np.sort(ordered[::2]), np.sort(ordered[1::2])
+    """Split the frames so that each half gets its share of every sub-pixel position.
+
+    One gets the earlier frames there, and one the later: neighbours in a compressed video share their errors.
+    """
+    cells = np.rint(result.shifts[used] * result.factor) % result.factor
+    halves: list[list[int]] = [[], []]
+    for cell in np.unique(cells, axis=0):
+        there = used[(cells == cell).all(axis=1)]
+        early = (len(there) + (len(halves[0]) <= len(halves[1]))) // 2
+        halves[0].extend(there[:early])
+        halves[1].extend(there[early:])
+    return np.sort(halves[0]), np.sort(halves[1])
+
+
+class _Linear(Adaptive):
+    """Weights that follow the light would distort bright spots alike in both halves, at every frequency."""
+
+    def solve_tile(self, tile: Tile, problem: TileProblem) -> Array:
+        tile.solve(problem.priors)
+        tile.reweight()
+        tile.unsupported = None
+        for channel in tile.channels:
+            channel.even_out()
+        tile.solve(problem.priors)
+        return tile.solve(problem.priors)[0]
 
 
 def _linear_image(
@@ -184,7 +210,7 @@ def _linear_image(
     half = half.with_reference(nearest, keep_grid=True)
     half = replace(half, priors=tuple(replace(prior, sparsity=0.0) for prior in half.priors))
     frames = yield from part(frames_for(frames, half, window), 0, 0.1)
-    steps = Adaptive().solve(Problem(frames, half, window, factor, FAINT_PRIOR), workers)
+    steps = _Linear().solve(Problem(frames, half, window, factor, FAINT_PRIOR), workers)
     return (yield from part(steps, 0.1, 1)).light.mean(axis=0)
 
 

@@ -45,11 +45,14 @@ class Rings:
         products = (first * second.conj()).real, np.abs(first) ** 2, np.abs(second) ** 2
         return np.stack([self._totals(product) for product in products])
 
-    def period(self, curve: Array, pairs: int = 1, bias: float = 0.0) -> tuple[float, bool]:
+    def period(
+        self, curve: Array, pairs: int = 1, bias: float = 0.0, area: float = 1.0
+    ) -> tuple[float, bool]:
         """The period at which a correlation falls below the threshold, and whether the rings ended first.
 
         The search starts at the first ring that stands clear of chance on top of `bias`, the correlation
-        that noise alone may reach. With no such ring, the period is inf.
+        that noise alone may reach. With no such ring, the period is inf. Where the noise lies in a small
+        share of the `area`, chance passes the threshold, and one standard deviation of it is used instead.
         """
         samples = 2 * self._totals(np.ones(len(self.labels)))[: len(curve)]
         independent = pairs * samples * np.mean(self.taper**2) ** 2 / np.mean(self.taper**4)
@@ -57,11 +60,20 @@ class Rings:
         certain = np.flatnonzero(curve > np.maximum(chance, THRESHOLD))
         if not len(certain):
             return math.inf, False
-        below = certain[0] + np.flatnonzero(curve[certain[0] :] <= THRESHOLD)
+        excess = curve - np.maximum(THRESHOLD, np.tanh((area * independent + 1) ** -0.5) * (area < 0.5))
+        below = certain[0] + np.flatnonzero(excess[certain[0] :] <= 0)
         if not len(below):
             return 1 / (len(curve) * self.width), True
+        if below[0] == certain[0]:
+            return 1 / float(self.frequencies[below[0]]), False
         around = [below[0], below[0] - 1]
-        return 1 / float(np.interp(THRESHOLD, curve[around], self.frequencies[around])), False
+        return 1 / float(np.interp(0, excess[around], self.frequencies[around])), False
+
+    def noisy_area(self, first: Array, second: Array) -> float:
+        """The share of the area that holds the difference of two pictures. Bright spots make it small."""
+        squares = (np.nan_to_num(ndimage.laplace(first.astype(float) - second)) * self.taper) ** 2
+        evenly = np.mean(self.taper**2) ** 2 / np.mean(self.taper**4) / 3  # what Gaussian noise gives
+        return float(np.mean(squares) ** 2 / (np.mean(squares**2) + 1e-300) / evenly)
 
     def _totals(self, values: Array) -> Array:
         count = len(self.frequencies)

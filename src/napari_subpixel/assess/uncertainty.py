@@ -1,16 +1,24 @@
-"""Each pixel's standard deviation, block by block, as the result's own method estimates it."""
+"""How far each pixel can be relied on: its standard deviation, and the frames' support for it."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Window
+from ..base.arrays import Array, Window
 from ..base.steps import drain
 from ..data.lazy import scratch_array
+from ..methods.adaptive import Adaptive
 from ..methods.protocol import Method, Problem
 from ..methods.tiled import frames_for
 from .estimate import Estimate, encoded_deviation
+
+
+def support(result: Estimate, problem: Problem) -> Array:
+    """(rows, columns) as the default method finds it, whichever made the result."""
+    frames = drain(frames_for(result.source, result.calibration, result.window))
+    with result.workers() as workers:
+        return Adaptive().support(replace(problem, frames=frames), workers)
 
 
 def pixel_errors(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import fft
 
 from ..base.arrays import Array, Window
 from ..base.steps import Steps, part
@@ -18,6 +19,7 @@ from .letterbox import inside_letterbox
 from .patches import Patches
 from .refine import Unknowns, refine
 from .registration.coarse import CoarseRegistration, coarse_registration
+from .registration.overlay import fixed_to_camera
 from .selection import FrameSelection
 from .sensor.stuck import confirm_stuck_pixels, stuck_pixels
 from .strength import choose_prior, usual_prior
@@ -44,6 +46,10 @@ def calibrate(
     frames = replace(frames, bounds=inside_letterbox(frames))
     thumbnails = yield from part(read_thumbnails(frames, workers), 0.05, 0.1)
     selection = FrameSelection.of(thumbnails, known)
+    if (fixed := fixed_to_camera(thumbnails.images[selection.present])).any():
+        frames = frames.without(thumbnails.in_frames(fixed, frames.shape))
+        unmarked = yield from part(read_thumbnails(frames, workers), 0.1, 0.1)
+        thumbnails = replace(unmarked, ceilings=thumbnails.ceilings)  # the marks stay in the result
     coarse = yield from part(_coarse_motion(thumbnails, selection, known), 0.1, 0.2)
     selection = selection.without(coarse.lost)
     patches = Patches.of(thumbnails, coarse.reference, working_factor(factor), workers)
@@ -58,6 +64,7 @@ def calibrate(
         sensors=(),
         priors=(),
         featureless=coarse.featureless,
+        psf_spread=known.psf_spread,
     ).select([frames.indices[position] for position in selection.present])
 
     grey = frames.mixed(thumbnails.shares)
@@ -84,7 +91,11 @@ def calibrate(
         )
     sensors = tuple(confirm_stuck_pixels(channel) for channel in channels)
     priors = tuple(known.priors or (channel.priors[0] for channel in channels))
-    return selection.completed(replace(calibration, sensors=sensors, priors=priors))
+    errors = [channel.held_out_error for channel in channels if channel.held_out_error is not None]
+    held_out_error = float(np.mean(errors)) if errors else None
+    return selection.completed(
+        replace(calibration, sensors=sensors, priors=priors, held_out_error=held_out_error)
+    )
 
 
 def _coarse_motion(
@@ -134,7 +145,9 @@ def _with_initial_sensor(
     # A floor in the frames' own units keeps a flat or noiseless channel from dividing by zero.
     smallest = max(1e-3 * float(np.abs(crops).mean()), 1e-6 * abs(level)) or 1.0
     # For white noise, the mean absolute mixed difference is 2 sqrt(2 / pi) deviations.
-    noise = max(0.63 * float(np.median(np.abs(np.diff(down, axis=2)).mean(axis=(1, 2)))), smallest)
+    noise = 0.63 * float(np.median(np.abs(np.diff(down, axis=2)).mean(axis=(1, 2))))
+    # A fine lattice raises that as noise does, but only a few of the frequencies.
+    noise = max(min(noise, float(np.quantile(np.abs(fft.dctn(crops[0], norm="ortho")), 0.9))), smallest)
     gradient = max(0.75 * float(np.abs(down).mean() + np.abs(across).mean()), smallest)
     stuck = stuck_pixels(frames.only(calibration.frames), noise)
     sensor = Sensor(gains, offsets, gains * noise, level, ceiling=float(ceiling), stuck=stuck)

@@ -1,86 +1,79 @@
 """A sample patch of one channel, on which PSFs and priors are tried out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from ..base.arrays import Array, Window
 from ..data.frames import Frames
-from ..model.blur import blur_filters, blurred
 from ..model.calibration import Calibration
 from ..model.camera import Camera
 from ..model.prior import Prior
-from ..model.psf import PSF, GaussianPSF
+from ..model.sampling import Cutouts, sample
 from ..solve.initial_estimate import initial_estimate
+from ..solve.robust import own_values
 from ..solve.tile import Tile
 from .patches import HALO
 
-NO_BLUR = GaussianPSF(0.15, aperture=0.5)  # passes every frequency that a camera might
 SAME_PLACE = 0.1  # input pixels
 
 
-@dataclass(frozen=True, eq=False)
-class BlurredScene:
-    """The scene as the sharpest frames record it: on a fine grid, but with its blur left in."""
-
-    spline: Array
-    """Spline coefficients on the patch's fine pixels."""
-    residuals: Array
-    """(a few frames, rows, columns) in standard deviations, and bounded."""
+def stationary_tile(camera: Camera, cutouts: Cutouts, core: Window) -> Tile:
+    """A patch of one channel, solved without edge weights, which would erase its fine texture."""
+    tile, [prior], [sensor] = (
+        Tile(camera, cutouts, core.grown(HALO)),
+        camera.calibration.priors,
+        camera.calibration.sensors,
+    )
+    stationary = (replace(prior, strength=0.2 * camera.factor, sparsity=0),)
+    tile.solve(stationary)
+    if tile.has_outliers or sensor.shot or sensor.misfit > 0.1:  # then the first weights are only rough
+        tile.reweight()
+        tile.solve(stationary)
+    return tile
 
 
 class ValidationPatch:
-    """Use `recording`, if at all, before `hold_out`; then `loss`, as often as needed."""
+    """Call `hold_out` once, and then `loss` as often as needed."""
 
-    def __init__(self, frames: Frames, calibration: Calibration, factor: int, core: Window) -> None:
-        self.calibration, self.core = calibration, core
-        camera = Camera(calibration, factor)
+    def __init__(self, frames: Frames, camera: Camera, core: Window) -> None:
+        self.core, self.held = core, held_out(camera.calibration)
         self.cutouts = camera.cut_out(frames, core.grown(HALO))
-        self.held = held_out(calibration)
-        self._set_up(camera)
+        self.tile = stationary_tile(camera, self.cutouts, core)
 
-    def _set_up(self, camera: Camera) -> None:
-        self.tile = Tile(camera, self.cutouts, self.core.grown(HALO))
-        # Edge weights would erase fine texture, which would look like blur.
-        [prior] = self.calibration.priors
-        stationary = (replace(prior, strength=prior.strength / 2, sparsity=0),)
-        self.tile.solve(stationary)
-        [sensor] = self.calibration.sensors
-        if (
-            self.tile.has_outliers or sensor.shot or sensor.misfit > 0.1
-        ):  # then the first weights are only rough
-            self.tile.reweight()
-            self.tile.solve(stationary)
-
-    def recording(self) -> BlurredScene:
-        """For a trial whose PSF is NO_BLUR."""
-        tile, held = self.tile, self.held[:8]
-        [channel], [image] = tile.channels, tile.images
-        residuals = (channel.values[held] - tile.predict(image, held)) * np.sqrt(channel.weights[held])
-        residuals = np.nan_to_num(residuals).clip(-3, 3).reshape(len(held), -1, tile.sampling.width)
-        spline = blurred(image, blur_filters(NO_BLUR, np.zeros((1, 2)), tile.grid.factor))[0]
-        return BlurredScene(tile.grid.crop(spline, self.core), residuals)
-
-    def hold_out(self, psf: PSF) -> None:
-        """Take about a quarter of the frames out of the equations. Later PSFs may be no wider than `psf`."""
-        if not self.tile.set_psf(psf):
-            self._set_up(self.tile.camera.with_psf(psf))
+    def hold_out(self, camera: Camera) -> None:
+        """Change to this camera, and take about a quarter of the frames out of the equations."""
+        if camera.factor != self.tile.grid.factor or not self.tile.set_psf(camera.calibration.psf):
+            self.tile = stationary_tile(camera, self.cutouts, self.core)
         tile, held = self.tile, self.held
         [channel] = tile.channels
         weights = channel.weights[held]
         channel.equations.add(channel.values[held], -weights, held)
         inside = np.zeros(tile.grid.window.shape, bool)
         inside[self.core.within(tile.grid.window)] = True
+        inside &= np.isfinite(own_values(channel.values, channel.cells, channel.shape, tile.reference or 0))
         self.values, self.weights = (
             np.nan_to_num(channel.values[held]),
             weights * inside.ravel()[tile.sampling.cells[held]],
         )
         self.start = initial_estimate(channel.equations)
 
-    def loss(self, psf: PSF, prior: Prior) -> float:
+    def single_frame_loss(self) -> float:
+        """As `loss`, if the reference frame alone predicts them, by interpolation."""
+        tile, reference = self.tile, self.tile.camera.calibration.reference_position
+        frame, grid = np.nan_to_num(self.cutouts.pixels[0, reference]), tile.grid
+        spline = ndimage.spline_filter(np.pad(frame, 2, "edge"), order=2, output=np.float32)
+        places = (tile.sampling.places[self.held] + grid.extent.corner[:, None] + 0.5) / grid.factor - 0.5
+        places = np.clip(
+            places - self.cutouts.corners[reference][:, None] + 2, 1, np.array(spline.shape)[:, None] - 2
+        )
+        errors = sample(spline[None], np.zeros(len(places), np.intp), places.astype(np.float32)) - self.values
+        return float(np.sum(self.weights * errors**2))
+
+    def loss(self, prior: Prior) -> float:
         """The weighted squared error with which the other frames predict those that are held out."""
         tile = self.tile
-        tile.set_psf(psf)
         tile.images[0] = self.start  # edge weights remember their past, so each prior starts afresh
         tile.solve((prior,), adaptive=False)
         for _ in range(2 if prior.sparsity else 1):

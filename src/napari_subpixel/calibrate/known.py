@@ -28,6 +28,7 @@ class Known:
     psf: PSF | None = None
     frame_blur: Array | None = None
     priors: Sequence[Prior] | None = None
+    psf_spread: float = 0.0
 
     @cached_property
     def position_of(self) -> dict[int, int]:
@@ -49,12 +50,17 @@ class Known:
             frame_blur=None if self.frame_blur is None else self.frame_blur[positions],
         )
 
+    def with_psf_of(self, calibration: Calibration) -> "Known":
+        """Unless the PSF is known already."""
+        return self if self.psf else replace(self, psf=calibration.psf, psf_spread=calibration.psf_spread)
+
     def amend(self, calibration: Calibration) -> Calibration:
         """A calibration of some of the frames, with the known blur, and without the excluded frames."""
         own = self.select(calibration.frames, None)
         calibration = replace(
             calibration,
             psf=own.psf or calibration.psf,
+            psf_spread=0.0 if own.psf else calibration.psf_spread,
             frame_blur=calibration.frame_blur if own.frame_blur is None else own.frame_blur,
             left_out=calibration.left_out | dict.fromkeys(sorted(own.excluded), "excluded"),
         )

@@ -16,7 +16,6 @@ from .registration.dense import fit_field
 from .registration.optical_flow import initial_field
 from .registration.parametric import fit_matrices, prediction_change
 from .residuals import ResidualSums, residual_sums, sample_counts
-from .sensor.noise import fit_noise
 from .sensor.pattern import fit_pattern, shows_pattern
 from .sensor.photometry import fit_photometry
 
@@ -107,11 +106,14 @@ def _update(
 ) -> tuple[Calibration, Refinements]:
     """One step of everything that is unknown. `floor` bounds the noise and the gradient from below."""
     [sensor], [prior], reference = calibration.sensors, calibration.priors, calibration.reference_position
-    noise = fit_noise(patch_sums, sensor.light_variances, reference)
-    sensor, frame_blur = fit_photometry(sensor, calibration.frame_blur, patch_sums, noise, floor)
+    sensor, frame_blur, outliers = fit_photometry(
+        sensor, calibration.frame_blur, patch_sums, reference, floor
+    )
     if refinements.pattern:
         sensor = replace(sensor, pattern=fit_pattern(sensor.pattern, calibration.window, patch_sums))
 
+    # The first residuals still hold the coarse registration's error, which looks like a pattern.
+    pattern = refinements.pattern or (not first and shows_pattern(calibration, patch_sums))
     motion, dense = calibration.motion, refinements.dense
     if dense:
         motion = fit_field(motion, patch_sums, patches.block, calibration.window).relative_to(reference)
@@ -119,6 +121,9 @@ def _update(
         kinds: list[MotionKind] = [kind for kind in unknowns.kinds if kind != "dense"] or ["affine"]
         motion, warps = fit_matrices(motion, patch_sums, patches.block, calibration.window, kinds)
         motion = motion.relative_to(reference)
+        warps &= (
+            not pattern or calibration.sensors[0].pattern is not None
+        )  # an unfitted one looks like a warp
         dense = "dense" in unknowns.kinds and (warps or len(unknowns.kinds) == 1)
 
     gradient = max(float(np.sqrt(np.mean([sums.gradient**2 for sums in patch_sums]))), floor)
@@ -129,9 +134,7 @@ def _update(
         frame_blur=frame_blur if unknowns.blur else calibration.frame_blur,
         priors=(replace(prior, slope=gradient),),
     )
-    # The first residuals still hold the coarse registration's error, which looks like a pattern.
-    pattern = refinements.pattern or (not first and shows_pattern(calibration, patch_sums))
-    return improved, Refinements(dense, pattern, reweight=noise.outlier_share > OUTLIER_SHARE)
+    return improved, Refinements(dense, pattern, reweight=outliers > OUTLIER_SHARE)
 
 
 def _converged(

@@ -20,16 +20,24 @@ from .patches import HALO
 # The terms whose products `ResidualSums.products` sums: 1, the light, its second differences, the residual.
 ONE, LIGHT, SECOND_DOWN, SECOND_ACROSS, RESIDUAL = range(5)
 # What `ResidualSums.blocks` sums, after the five numbers of the motion.
-BLOCK_COUNT, BLOCK_SQUARE, BLOCK_LIGHT, BLOCK_GRADIENT = range(5, 9)
+BLOCK_COUNT, BLOCK_SQUARE, BLOCK_LIGHT, BLOCK_GRADIENT, BLOCK_WHITE, BLOCK_CHI = range(5, 11)
+BLOCK_SUMS = 11
+FEWEST_SAMPLES = 8  # in a block, for its variance to be used
+CENTRING = np.float32(0.99)  # a trace of each mean stays, so rounding cannot turn a sum of squares negative
+SHADING = (
+    0.4  # a block's likely offset, in the scene's slopes: in faint light its mean still tells the motion
+)
+MISPLACEMENT = 0.5  # input pixels: a residual that so small a shift would explain is no outlier
 
 
 @dataclass(frozen=True, eq=False)
 class ResidualSums:
     core: Window
     blocks: Array
-    """(frames, block rows, block columns, 9). With the image's gradient g, per input pixel, and the
-    residual r: the sums of gy gy, gy gx, gx gx, gy r and gx r over the variance;
-    then those of 1, r r, the light and g g."""
+    """(frames, block rows, block columns, BLOCK_SUMS). With the image's gradient g, per input pixel, and the
+    residual r: the sums of gy gy, gy gx, gx gx, gy r and gx r over the variance; then those of 1, r r, the
+    light, g g, and the white part of r r; and that of r r over the variance. The sums over the variance are
+    taken about the block's own means, so that a glow which stays with the camera is not taken for motion."""
     products: Array
     """(frames, 5, 5) the normal equations of the photometric regression."""
     sensor_window: Window
@@ -42,9 +50,9 @@ class ResidualSums:
 
 
 def all_blocks(patch_sums: Sequence[ResidualSums]) -> Array:
-    """(frames, blocks, 9)"""
+    """(frames, blocks, BLOCK_SUMS)"""
     return np.concatenate(
-        [sums.blocks.reshape(len(sums.blocks), -1, 9) for sums in patch_sums], axis=1, dtype=float
+        [sums.blocks.reshape(len(sums.blocks), -1, BLOCK_SUMS) for sums in patch_sums], axis=1, dtype=float
     )
 
 
@@ -78,24 +86,39 @@ def residual_sums(
     block_of_cell[core.within(window)] = rows[:, None] * (columns[-1] + 1) + columns
     precisions = 1 / channel.expected_variance(light).growth.ravel()
     corner, size = cutouts.corners.min(axis=0), np.ptp(cutouts.corners, axis=0) + cutouts.pixels.shape[2:]
-    blocks = np.zeros((len(frames), rows[-1] + 1, columns[-1] + 1, 9), np.float32)
+    blocks = np.zeros((len(frames), rows[-1] + 1, columns[-1] + 1, BLOCK_SUMS), np.float32)
     products, sensor_sums = np.zeros((len(frames), 5, 5)), np.zeros((3, *size), np.float32)
     coefficients = camera.blur(image)
     _sum_residuals(
         (coefficients, sampling.groups, sampling.places, sampling.cells, sampling.width),
-        (channel.values, channel.ceilings, channel.variances, precisions),
-        (block_of_cell.ravel(), blocks.reshape(len(frames), -1, 9)),
+        (
+            channel.values,
+            channel.ceilings,
+            channel.variances,
+            precisions,
+            np.float32(MISPLACEMENT * factor) ** 2,
+        ),
+        (
+            block_of_cell.ravel(),
+            blocks.reshape(len(frames), -1, BLOCK_SUMS),
+            np.float32(SHADING * calibration.priors[0].slope) ** -2,
+        ),
         products,
         (sensor_sums, cutouts.corners - corner, channel.sensor.gains.astype(np.float32)),
     )
-    blocks *= np.array([factor**2] * 3 + [factor] * 2 + [1, 1, 1, factor**2], np.float32)
-    inner = light[core.within(window)]
-    gradient = 2 * np.sqrt(sum(np.mean(np.diff(inner, axis=axis) ** 2) for axis in (0, 1)) / 2)
+    blocks *= np.array([factor**2] * 3 + [factor] * 2 + [1, 1, 1, factor**2, 1, 1], np.float32)
+    # The initial estimate has about half of a usual scene's gradient, but next to none of a fine lattice's.
+    solved = binned(tile.grid.crop(image, core), factor)
+    gradient = max(2 * _gradient(light[core.within(window)]), _gradient(solved))
     degrees_of_freedom = _degrees_of_freedom(tile, calibration, edge_weights, core)
     sensor_window = Window(*corner, *(corner + size))
     return ResidualSums(
         core, blocks, products, sensor_window, sensor_sums, degrees_of_freedom, float(gradient)
     )
+
+
+def _gradient(picture: Array) -> float:
+    return np.sqrt(sum(np.mean(np.diff(picture, axis=axis) ** 2) for axis in (0, 1)) / 2)
 
 
 def _degrees_of_freedom(tile: Tile, calibration: Calibration, edge_weights: Array, core: Window) -> float:
@@ -121,8 +144,8 @@ def _degrees_of_freedom(tile: Tile, calibration: Calibration, edge_weights: Arra
 @kernel
 def _sum_residuals(model: tuple, samples: tuple, motion: tuple, products: Array, sensor: tuple) -> None:
     coefficients, groups, places, cells, width = model
-    values, ceilings, variances, precisions = samples
-    block_of_cell, blocks = motion
+    values, ceilings, variances, precisions, misplaced = samples
+    block_of_cell, blocks, firmness = motion
     size, zero, one = values.shape[1], np.float32(0), np.float32(1)
     padded = np.zeros(size + 2 * width, np.float32)
     light = padded[width : width + size]
@@ -137,12 +160,17 @@ def _sum_residuals(model: tuple, samples: tuple, motion: tuple, products: Array,
             block_of[i], precision[i] = block_of_cell[safe], precisions[safe]
             weights[i], residuals[i] = (one, value - light[i]) if usable else (zero, zero)
         # The limit follows the frame's own residuals, so a misregistered frame is not rejected whole.
+        # It grows with the gradient, or the few bright points of a sparse scene could never move a frame.
         limit = POINT_LIMIT * max(variances[frame], _trimmed_variance(residuals, weights, precision))
         for i in range(size):
             square = residuals[i] * residuals[i] * precision[i]
-            weights[i] *= limit / square if square > limit else one
+            allowed = limit + misplaced * (down[i] * down[i] + across[i] * across[i]) * precision[i]
+            weights[i] *= allowed / square if square > allowed else one
         scale = one / variances[frame]
-        _sum_blocks(block_of, weights, precision, scale, (light, down, across), residuals, blocks[frame])
+        _sum_blocks(
+            block_of, weights, precision, (scale, firmness), (light, down, across), residuals, blocks[frame]
+        )
+        _sum_white(block_of, weights, residuals, width, blocks[frame])
         _sum_sensor(weights, residuals, sensor[2][frame], width, sensor[1][frame], sensor[0])
         weights[:width] = weights[size - width :] = weights[::width] = weights[width - 1 :: width] = 0
         _sum_products(padded, width, residuals, weights, precision, terms, products[frame])
@@ -174,12 +202,13 @@ def _sum_blocks(
     block_of: Array,
     weights: Array,
     precision: Array,
-    scale: np.float32,
+    precisions: tuple,
     image: tuple,
     residuals: Array,
     blocks: Array,
 ) -> None:
-    light, down, across = image
+    (scale, firmness), (light, down, across) = precisions, image
+    means = np.zeros((len(blocks), 4), np.float32)
     for i in range(len(weights)):
         if weights[i] > 0:
             block, weight = np.uint32(block_of[i]), weights[i] * weights[i] * precision[i] * scale
@@ -193,6 +222,35 @@ def _sum_blocks(
             blocks[block, BLOCK_SQUARE] += residual * residual * np.sqrt(weights[i])  # spikes count for less
             blocks[block, BLOCK_LIGHT] += light[i]
             blocks[block, BLOCK_GRADIENT] += y * y + x * x
+            blocks[block, BLOCK_CHI] += weight * residual * residual
+            means[block, 0] += weight
+            means[block, 1] += weight * y
+            means[block, 2] += weight * x
+            means[block, 3] += weight * residual
+    for sums, (total, y, x, residual) in zip(blocks, means):  # noqa: B905 (numba has no strict)
+        share = CENTRING / (total + firmness)
+        sums[0] -= share * y * y
+        sums[1] -= share * y * x
+        sums[2] -= share * x * x
+        sums[3] -= share * y * residual
+        sums[4] -= share * x * residual
+        sums[BLOCK_CHI] -= share * residual * residual
+
+
+@kernel
+def _sum_white(block_of: Array, weights: Array, residuals: Array, width: int, blocks: Array) -> None:
+    """The mixed difference of 2 x 2 residuals has the variance of white noise, and none of a smooth error."""
+    counts, step, one = np.zeros(len(blocks), np.float32), np.uint64(width), np.uint64(1)
+    damped = residuals * np.sqrt(np.sqrt(weights))  # as in BLOCK_SQUARE
+    for i in range(np.uint64(len(weights)) - step - one):
+        if min(weights[i], weights[i + one], weights[i + step], weights[i + step + one]) > 0:
+            block = np.uint32(block_of[i])
+            mixed = damped[i] - damped[i + one] - damped[i + step] + damped[i + step + one]
+            blocks[block, BLOCK_WHITE] += np.float32(0.25) * mixed * mixed
+            counts[block] += np.float32(1)
+    for sums, count in zip(blocks, counts):  # noqa: B905
+        enough = count >= FEWEST_SAMPLES
+        sums[BLOCK_WHITE] = sums[BLOCK_WHITE] * sums[BLOCK_COUNT] / count if enough else sums[BLOCK_SQUARE]
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The prior's strength and sparsity, chosen by how well frames that were left out are predicted."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -9,23 +10,21 @@ import numpy as np
 from ..base.steps import Step, Steps
 from ..data.frames import Frames
 from ..model.calibration import Calibration
+from ..model.camera import Camera
 from ..model.prior import Prior
-from ..model.psf import PSF, GaussianPSF
-from .cross_validation import NO_BLUR, ValidationPatch
+from ..model.psf import GaussianPSF
+from .cross_validation import ValidationPatch
 from .patches import Patches
-from .psf.estimate import estimate_psf, narrower, narrower_aperture
+from .psf.estimate import estimate_psf
+from .psf.evidence import FACTOR, NO_BLUR, patch_evidence
 
 SPARSITIES = (0.75, 0.35, 0.0)
 RATIO = 2.5  # between the strengths that are tried; each is a number of such steps from the usual one
-WEAKEST, STRONGEST = -4, 3
+STRONGEST = 3
 CAUTION = 0.3  # steps added to the best one: prediction barely feels amplified noise, but the image does
-TRIAL_PATCHES = 4
+VALIDATION_PATCHES = 4
 # Shares of the loss.
 WORTH_SPARSITY, HOPELESS = 0.0008, 0.01
-WORTH_APERTURE, WORTH_WIDTH = 0.03, 0.004
-
-Loss = Callable[[PSF, float, float], float]
-"""Of a PSF, a sparsity and a step."""
 
 
 def usual_prior(slope: float, factor: int) -> Prior:
@@ -36,82 +35,66 @@ def usual_prior(slope: float, factor: int) -> Prior:
 def choose_prior(
     frames: Frames, calibration: Calibration, patches: Patches, *, find_psf: bool
 ) -> Steps[Calibration]:
-    """For one channel. With `find_psf`, the PSF is estimated too."""
-    usual = usual_prior(calibration.priors[0].slope, patches.factor)
+    """For one channel. With `find_psf`, the PSF is estimated too, on the same patches."""
+    usual, workers = usual_prior(calibration.priors[0].slope, patches.factor), patches.workers
     if len(calibration.frames) < 2:  # one frame cannot tell noise from texture, so it is only interpolated
         lone = replace(usual, strength=1e-6, sparsity=0, floor=0.001)
         return replace(calibration, priors=(lone,), psf=GaussianPSF() if find_psf else calibration.psf)
-    working = replace(calibration, psf=NO_BLUR) if find_psf else calibration
-    trial_of = partial(ValidationPatch, frames.only(calibration.frames), working, patches.factor)
-    trials = []
-    for trial in patches.workers.map(
-        trial_of, patches.windows if find_psf else patches.windows[:TRIAL_PATCHES]
-    ):
-        trials.append(trial)
-        yield Step("Estimating the blur" if find_psf else "Choosing the strength", 0.03 * len(trials))
-    psf = calibration.psf
+    camera = (
+        Camera(replace(calibration, psf=NO_BLUR), FACTOR) if find_psf else Camera(calibration, patches.factor)
+    )
+    windows, studied = patches.windows[: None if find_psf else VALIDATION_PATCHES], []
+    for patch in workers.map(partial(ValidationPatch, frames.only(calibration.frames), camera), windows):
+        studied.append(patch)
+        yield Step("Estimating the blur" if find_psf else "Choosing the strength", 0.03 * len(studied))
     if find_psf:
-        psf = estimate_psf(list(patches.workers.map(ValidationPatch.recording, trials)), patches.factor)
-    del trials[TRIAL_PATCHES:]
-    list(patches.workers.map(partial(ValidationPatch.hold_out, psf=psf), trials))
+        evidence = list(workers.map(lambda patch: patch_evidence(patch.tile, patch.core), studied))
+        psf, spread = estimate_psf(evidence, calibration, patches.factor)
+        calibration = replace(calibration, psf=psf, psf_spread=spread)
+    del studied[VALIDATION_PATCHES:]
+    list(workers.map(partial(ValidationPatch.hold_out, camera=Camera(calibration, patches.factor)), studied))
 
     def prior_at(sparsity: float, step: float) -> Prior:
         return replace(usual, strength=usual.strength * RATIO**step, sparsity=sparsity)
 
-    def loss_of(psf: PSF, sparsity: float, step: float) -> float:
-        return sum(
-            patches.workers.map(
-                partial(ValidationPatch.loss, psf=psf, prior=prior_at(sparsity, step)), trials
-            )
-        )
+    def loss_of(sparsity: float, step: float) -> float:
+        return sum(workers.map(partial(ValidationPatch.loss, prior=prior_at(sparsity, step)), studied))
 
-    misfit = min(calibration.sensors[0].misfit, 0.15)
-    step, loss = yield from _descend(partial(loss_of, psf, SPARSITIES[0]), 0, 0.4)
-    if find_psf:
-        psf, step, loss = yield from _narrow(loss_of, psf, step, loss, patches.factor)
-    sparsity, step = yield from _soften(loss_of, psf, step, loss)
-    doubt = _psf_doubt(psf, step) if find_psf else 0
-    # The frames share the PSF's error and part of the model's, which leaving some out cannot reveal.
-    floor = 0.05 * misfit**2 + 0.001 * doubt
-    return replace(calibration, priors=(replace(prior_at(sparsity, step + CAUTION), floor=floor),), psf=psf)
-
-
-def _narrow(
-    loss_of: Loss, psf: PSF, step: float, loss: float, factor: int
-) -> Steps[tuple[PSF, float, float]]:
-    """Narrow the PSF for as long as that predicts better. Returns it with its best step and loss."""
-    for rival_of, worth in (
-        (partial(narrower_aperture, factor=factor), WORTH_APERTURE),
-        (narrower, WORTH_WIDTH),
-    ):
-        # A PSF that is too wide needs a weak prior to fit the frames, so a narrower one gets a stronger.
-        while (rival := rival_of(psf)) and loss_of(rival, SPARSITIES[0], step + 0.7) < (1 - worth) * loss:
-            psf = rival
-            step, loss = yield from _descend(partial(loss_of, psf, SPARSITIES[0]), step + 0.7, 0.6)
-    return psf, step, loss
-
-
-def _soften(loss_of: Loss, psf: PSF, step: float, loss: float) -> Steps[tuple[float, float]]:
-    """Sparsity turns what the frames leave open into flat patches, so it has to earn its place."""
+    # A weak prior lets shared errors grow, unless noise outweighs the scene and so keeps the prior in charge.
+    descend = partial(_descend, -3 if _noisiness(calibration) > 2 else -1)
     sparsity = SPARSITIES[0]
-    for gentler in SPARSITIES[1:]:
-        other_step, other_loss = yield from _descend(
-            partial(loss_of, psf, gentler), step + 0.4, 0.8, (1 + HOPELESS) * loss
+    step, loss = yield from descend(partial(loss_of, sparsity), 0, 0.5)
+    # Sparsity turns what the frames leave open into flat patches, so it has to predict clearly better.
+    for lower in SPARSITIES[1:]:
+        other_step, other_loss = yield from descend(
+            partial(loss_of, lower), step + 0.4, 0.8, (1 + HOPELESS) * loss
         )
         if other_loss > (1 + WORTH_SPARSITY) * loss:
             break
-        sparsity, step, loss = gentler, other_step, other_loss
-    return sparsity, step
+        sparsity, step, loss = lower, other_step, other_loss
+    single = sum(workers.map(ValidationPatch.single_frame_loss, studied))
+    prior = replace(prior_at(sparsity, step + CAUTION), floor=_floor(calibration))
+    return replace(calibration, priors=(prior,), held_out_error=math.sqrt(loss / single) if single else None)
 
 
-def _psf_doubt(psf: PSF, step: float) -> float:
-    """A wide PSF is less certain, and still less so if it takes a weak prior to fit the frames."""
-    width = np.mean(psf.sigma) if isinstance(psf, GaussianPSF) else np.inf
-    return float(np.clip(width**2 - 0.03, 0, 0.06) * min(0.7 * RATIO**-step, 14))
+def _noisiness(calibration: Calibration) -> float:
+    """The noise's variance over the mean square of the scene's slope."""
+    return float(np.median(calibration.sensors[0].light_variances) / calibration.priors[0].slope ** 2)
+
+
+def _floor(calibration: Calibration) -> float:
+    """Against the errors that frames share, which leaving some out cannot reveal."""
+    [sensor], (down, across, *_) = calibration.sensors, calibration.aliasing
+    of_model = 0.05 * min(sensor.misfit, 0.15) ** 2
+    of_psf = 5e-4 * calibration.psf_spread**2
+    of_sensor = 5e-4 * (down * across) ** 8  # its own pattern, in frames that lie at one place
+    # Changes that the noise hides in each frame stand out in the mean of hundreds.
+    hidden = 0.003 * _noisiness(calibration) / (1 + (200 / len(sensor.noise)) ** 2)
+    return float(of_model + of_psf + of_sensor + hidden)
 
 
 def _descend(
-    loss_at: Callable[[float], float], start: float, fraction: float, hopeless: float = np.inf
+    weakest: float, loss_at: Callable[[float], float], start: float, fraction: float, hopeless: float = np.inf
 ) -> Steps[tuple[float, float]]:
     """Walk downhill in whole steps, unless the start is `hopeless`. Returns the best step and its loss."""
     losses: dict[int, float] = {}
@@ -119,7 +102,7 @@ def _descend(
     while wanted := [
         near
         for near in (best, best - 1, best + 1)
-        if near not in losses and (not near or WEAKEST <= start + near <= STRONGEST)
+        if near not in losses and (not near or weakest <= start + near <= STRONGEST)
     ]:
         losses[wanted[0]] = loss_at(start + wanted[0])
         best = min(losses, key=losses.__getitem__)

@@ -48,6 +48,14 @@ class Thumbnails:
         matrix[:2, 2] = self.bounds.corner + (self.binning - 1) / 2
         return matrix
 
+    def in_frames(self, marks: Array, frame_shape: tuple[int, int]) -> Array:
+        """From a value for each of a thumbnail's pixels to one for each of a frame's, by the nearest."""
+        rows, columns = (
+            np.clip((np.arange(size) - start) // self.binning, 0, count - 1)
+            for size, start, count in zip(frame_shape, self.bounds.corner, marks.shape, strict=True)
+        )
+        return marks[np.ix_(rows, columns)]
+
 
 def read_thumbnails(frames: Frames, workers: Workers) -> Steps[Thumbnails]:
     shape = frames.bounds.shape

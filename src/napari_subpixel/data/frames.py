@@ -85,6 +85,11 @@ class Frames:
         """The frames with these indices in the stack."""
         return replace(self, indices=tuple(indices))
 
+    def without(self, pixels: Array) -> "Frames":
+        """These pixels, (rows, columns) bool, are missing from every frame."""
+        response = np.ones((1, 1, 1), np.float32) if self.response is None else self.response
+        return replace(self, response=np.where(pixels, np.float32(np.nan), response))
+
     def channel(self, channel: int) -> "Frames":
         return self.mixed(np.eye(self.channels)[channel])
 

@@ -55,7 +55,7 @@ def plain_problem(stack: Array, shifts: Array, widths: ArrayLike, noise: ArrayLi
 
 
 def run(problem: Problem, method: PublishedMethod, progress: Callable | None = None) -> Estimate:
-    light, edge_weights, objective, found = drain(method.solve(problem, Workers()), progress)
+    light, edge_weights, objective, found, _ = drain(method.solve(problem, Workers()), progress)
     calibration = found or problem.calibration
     return Estimate(light[0], edge_weights, calibration, problem.window, FACTOR, problem.frames, objective)
 

@@ -116,6 +116,11 @@ DIAGNOSTICS = {
     "coverage": Diagnostic(
         assess.coverage, "Samples per pixel of the result. Where there are few, the prior decides.", "amount"
     ),
+    "support": Diagnostic(
+        lambda _, result: result.support,
+        "The share of the frames that agree with each pixel. Near 0, the reference frame stands alone.",
+        "amount",
+    ),
     "uncertainty": Diagnostic(
         lambda _, result: result.uncertainty,
         "Each pixel's standard deviation, in the source's units.",

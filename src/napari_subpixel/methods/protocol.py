@@ -46,6 +46,8 @@ class Solution(NamedTuple):
     """(iterations,) see `Method.objective`."""
     calibration: Calibration | None = None
     """The problem's calibration with the method's own estimates in it, if it makes any."""
+    unsupported: float | None = None
+    """The share of the window in which most frames disagree with the reference, if the method measures it."""
 
 
 class Method(Protocol):

@@ -5,14 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, TypeVar, get_args
+from typing import ClassVar, get_args
 
 import numpy as np
+from scipy import ndimage
 
 from ..base.arrays import Array, Window, binned
-from ..base.steps import Step, Steps
+from ..base.steps import Outcome, Step, Steps
 from ..base.workers import Workers
 from ..data.frames import Frames
+from ..model.blur import smoothed
 from ..model.calibration import Calibration
 from ..model.camera import Camera
 from ..model.motion import MotionKind
@@ -24,8 +26,6 @@ from ..solve.posterior import posterior_deviations
 from ..solve.tile import Tile
 from ..solve.tiling import tile_side, tiles, working_factor
 from .protocol import Problem, Size, Solution
-
-Outcome = TypeVar("Outcome")
 
 WIDE_PSF = GaussianPSF(0.8)  # assumed by the estimate of the memory, until the blur is known
 BYTES_PER_SAMPLE, BYTES_PER_EQUATION = 32, 100
@@ -107,13 +107,21 @@ class TiledMethod(ABC):
     def solve(self, problem: Problem, workers: Workers) -> Steps[Solution]:
         shape = problem.window.scaled(problem.factor).shape
         light = np.full((problem.frames.channels, *shape), np.nan, np.float32)
-        edge_weights, changes, done = np.empty((4, *shape), np.float32), [], 0
-        for core, place, (part, weights, change) in _each_tile(problem, workers, self._solved):
+        edge_weights, changes, done, unsupported = np.empty((4, *shape), np.float32), [], 0, 0.0
+        for core, place, (part, weights, change, support) in _each_tile(problem, workers, self._solved):
             light[:, *place], edge_weights[:, *place] = part, weights
             changes.append((core.area, change))
             done += core.area
+            unsupported += np.count_nonzero(support < 0.5) / edge_weights[0].size
             yield Step("Solving", done / problem.window.area, lambda: light)
-        return Solution(light, edge_weights, pooled_objective(changes))
+        return Solution(light, edge_weights, pooled_objective(changes), None, unsupported)
+
+    def support(self, problem: Problem, workers: Workers) -> Array:
+        """(rows, columns) the share of the frames' samples that each pixel of the solution rests on."""
+        support = np.empty(problem.window.scaled(problem.factor).shape, np.float32)
+        for _, place, (*_, part) in _each_tile(problem, workers, self._solved):
+            support[place] = part
+        return support
 
     def deviations(self, problem: Problem, light: Array, workers: Workers) -> Array:
         deviations = np.empty(light.shape, np.float32)
@@ -121,16 +129,21 @@ class TiledMethod(ABC):
             deviations[:, *place] = part
         return deviations
 
-    def _solved(self, problem: TileProblem) -> tuple[Array, Array, Array]:
+    def _solved(self, problem: TileProblem) -> tuple[Array, ...]:
         tile = problem.tile()
         weights = as_published(self.solve_tile(tile, problem))
-        return problem.kept(tile, tile.light()), problem.kept(tile, weights), np.sqrt(tile.changes)
+        support = np.ones(()) if tile.unsupported is None else 1 - problem.kept(tile, tile.unsupported)
+        return problem.kept(tile, tile.light()), problem.kept(tile, weights), np.sqrt(tile.changes), support
 
     def _deviations(self, problem: TileProblem) -> Array:
         tile = problem.tile()
         factor = tile.grid.factor // problem.binning
         inside = problem.core.scaled(factor).within(tile.grid.window.scaled(factor))
-        return self.tile_deviations(tile, problem)[:, *inside]
+        deviations = self.tile_deviations(tile, problem)[:, *inside]
+        # An error of the blur's variance changes the image by half of it, times the image's Laplacian.
+        laplacian = [ndimage.laplace(smoothed(image, tile.grid.factor * 0.25)) for image in tile.images]
+        spread = 0.5 * problem.camera.calibration.psf_spread * tile.grid.factor**2
+        return np.hypot(deviations, spread * problem.kept(tile, np.sqrt(smoothed(np.square(laplacian), 1.0))))
 
 
 def pooled_objective(parts: list[tuple[int, Array]]) -> Array:

@@ -36,6 +36,11 @@ class Calibration:
         Why frames are not used, by index in the stack.
     featureless : bool
         Whether the frames match each other no better than noise does.
+    psf_spread : float
+        How wrong the variance of an estimated `psf` may be, in square input pixels. 0 if it was given.
+    held_out_error : float or None
+        The error with which the other frames predicted those that were held out, over the error with which
+        the reference frame alone did. None if the prior was not estimated.
     """
 
     frames: tuple[int, ...]
@@ -49,6 +54,8 @@ class Calibration:
     priors: tuple[Prior, ...]
     left_out: dict[int, str] = field(default_factory=dict)
     featureless: bool = False
+    psf_spread: float = 0.0
+    held_out_error: float | None = None
 
     @property
     def reference_position(self) -> int:
@@ -64,6 +71,13 @@ class Calibration:
     def used_frames(self) -> list[int]:
         """The indices in the stack of the frames that add to the image."""
         return np.array(self.frames)[self.used].tolist()
+
+    @property
+    def aliasing(self) -> Array:
+        """(4,) down, across and along both diagonals: 1 if the used frames cannot tell a wave from its alias,
+        and near 0 if their shifts spread evenly over a pixel."""
+        shifts = self.motion.shifts(self.frame_shape)[self.used]
+        return np.abs(np.mean(np.exp(2j * np.pi * shifts @ [[1, 0, 1, 1], [0, 1, 1, -1]]), axis=0))
 
     def motion_of(self, frame: int) -> Motion:
         """The motion of one frame, given by its index in the stack."""

@@ -35,10 +35,15 @@ class Camera:
     def _blur_groups(self) -> tuple[Array, Array]:
         return blur_groups(np.nan_to_num(self.calibration.frame_blur))
 
+    @property
+    def extra_blur(self) -> Array:
+        """(groups, 2) the sigma that each group of frames has on top of the PSF."""
+        return self._blur_groups[1]
+
     @cached_property
     def filters(self) -> Array:
         """The blur of each group of frames, as `blur_filters` gives it."""
-        return blur_filters(self.calibration.psf, self._blur_groups[1], self.factor)
+        return blur_filters(self.calibration.psf, self.extra_blur, self.factor)
 
     def with_psf(self, psf: PSF) -> "Camera":
         return Camera(replace(self.calibration, psf=psf), self.factor)

@@ -9,7 +9,7 @@ from ..base.arrays import Array
 from ..data.indexing import backing_files, read_from
 
 WIDEST_SIGMA = 16.0
-UNSHARP_MASK = np.array([0.02, 0.23, 0.5, 0.23, 0.02])  # cameras compare a pixel with its nearest neighbours
+WIDEST_SHARPENING = 4.0
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,14 @@ class GaussianPSF:
         Side of the pixel's sensitive square, in input pixels. 0 samples at a point.
     sharpening : float
         The amount of an unsharp mask that the camera applied to its own pixels.
+    sharpening_radius : float
+        That mask's Gaussian sigma, in input pixels.
     """
 
     sigma: float | tuple[float, float] = 0.0
     aperture: float = 1.0
     sharpening: float = 0.0
+    sharpening_radius: float = 0.8
 
     def __post_init__(self) -> None:
         sigma = np.asarray(self.sigma, dtype=float)
@@ -37,23 +40,29 @@ class GaussianPSF:
                 f"The PSF's sigma must be one number or two, from 0 to {WIDEST_SIGMA:g} input pixels, "
                 f"got {self.sigma}. Divide a physical width by the pixel size."
             )
-        if not 0 <= self.sharpening <= 4:
-            raise ValueError(f"The PSF's sharpening must be from 0 to 4, got {self.sharpening}.")
+        if not (0 <= self.sharpening <= 4 and 0 < self.sharpening_radius <= WIDEST_SHARPENING):
+            raise ValueError(
+                f"The PSF's sharpening must be from 0 to 4, and its radius above 0 and at most "
+                f"{WIDEST_SHARPENING:g} input pixels, got {self.sharpening} and {self.sharpening_radius}."
+            )
         _check_aperture(self.aperture)
         object.__setattr__(self, "sigma", tuple(sigma.tolist()) if sigma.ndim else float(sigma))
 
     @property
     def reach(self) -> float:
         """The radius that holds nearly all of the light."""
-        return self.aperture / 2 + 3 * float(np.max(self.sigma)) + (2 if self.sharpening else 0)
+        halo = 2.5 * self.sharpening_radius if self.sharpening else 0
+        return self.aperture / 2 + 3 * float(np.max(self.sigma)) + halo
 
     def transfer(self, rows: Array, columns: Array) -> Array:
         """The response, (len(rows), len(columns)), at frequencies in cycles per input pixel."""
         row_sigma, column_sigma = np.broadcast_to(self.sigma, 2)
         optics = np.outer(gaussian_transfer(rows, row_sigma), gaussian_transfer(columns, column_sigma))
-        if self.sharpening:
+        if self.sharpening:  # the mask acts on whole pixels, so its response repeats
+            places = np.arange(-3 * WIDEST_SHARPENING, 3 * WIDEST_SHARPENING + 1)
+            mask = np.exp(-0.5 * (places / self.sharpening_radius) ** 2)
             waves = (
-                np.cos(2 * np.pi * np.outer(part, range(-2, 3))) @ UNSHARP_MASK for part in (rows, columns)
+                np.cos(2 * np.pi * np.outer(part, places)) @ mask / mask.sum() for part in (rows, columns)
             )
             optics *= 1 + self.sharpening * (1 - np.outer(*waves))
         return optics * _pixel_transfer(rows, columns, self.aperture)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..assess.notes import CHANGING, WIDESPREAD, check
 from ..assess.notes import notes as calibration_notes
 from ..base.arrays import Index
 from ..data.frames import Frames
@@ -69,7 +70,15 @@ class Collector:
             calibration = blocks[0][1].calibration or task.calibration
             chosen = len(job.known.kinds) > 1 and not (job.known.motion or job.sliding)
             chosen = chosen and calibration.motion is task.calibration.motion
-            notes = (*notes, *calibration_notes(calibration, factor, chose_motion=chosen))
+            shares = [area * report.unsupported for area, report in blocks if report.unsupported is not None]
+            unsupported = sum(shares) / job.window.area if shares else None
+            notes = (
+                check(calibration, unsupported),
+                *notes,
+                *calibration_notes(calibration, factor, chose_motion=chosen),
+            )
+            if job.sliding is None and (unsupported or 0) > WIDESPREAD:
+                notes += (CHANGING,)
             source = job.frames(plane).only(calibration.frames)
             settings = _settings_for(source, calibration, job.settings) if job.layout.kept else job.settings
             found = calibration, job.window, factor, source, pooled_objective(objectives)

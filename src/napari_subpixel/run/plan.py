@@ -8,6 +8,7 @@ from ..base.steps import Step, Steps, part
 from ..base.workers import Workers
 from ..calibrate.calibrate import calibrate, surroundings
 from ..calibrate.known import Known
+from ..calibrate.verify import verify
 from ..data.limits import Unusable
 from ..data.spool import with_frame_cache
 from ..methods.tiled import frames_for
@@ -43,6 +44,7 @@ class PlanePlan:
         """Estimate what the job does not say. `leads` are another plane's, if its motion is shared."""
         job = self.job
         if job.calibration is not None:
+            yield from verify(self.frames, job.window, job.known.amend(job.calibration), self.workers)
             return dict.fromkeys(job.calibration.used_frames, job.calibration)
         if self.timeline is None:
             studied = surroundings(job.window, self.frames.shape)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..assess.estimate import Estimate
 from ..assess.shifts import shift_errors
-from ..assess.uncertainty import pixel_errors
+from ..assess.uncertainty import pixel_errors, support
 from ..base.arrays import Array
 from ..base.workers import Workers, open_workers
 from ..methods.protocol import Problem
@@ -40,11 +40,24 @@ class Result(Estimate):
     settings : Settings
         What was asked. For a picture of a series, what repeats it from `Series.stacks`.
     notes : tuple of str
-        Sentences for the user: what was left out and why, and what limits the gain.
+        Sentences for the user: `check`, what was left out and why, and what limits the gain.
     """
 
     settings: Settings
     notes: tuple[str, ...]
+
+    @property
+    def check(self) -> str:
+        """One sentence on what the run gained, and where it did not."""
+        return self.notes[0]
+
+    @cached_property
+    def support(self) -> Array:
+        """(rows, columns) float32, 0 to 1: the share of the frames that agree with each pixel of `image`.
+
+        Where it is near 0, the result rests on the reference frame alone. As lazy as `uncertainty`.
+        """
+        return support(self, self._problem)
 
     @cached_property
     def uncertainty(self) -> Any:
@@ -53,16 +66,19 @@ class Result(Estimate):
         It is worked out when first read, from the stack, which must not have changed since.
         """
         settings, method = self.settings, method_of(self.settings)
-        asked = self.factor, settings.strength, settings.nonnegative
-        problem = Problem(self.source, self.calibration, self.window, *asked)
         blocks = blocks_of(self.window, self.factor, method)
         in_memory = settings.out is None and isinstance(self.image, np.ndarray)
-        return pixel_errors(self, method, problem, blocks, in_memory=in_memory)
+        return pixel_errors(self, method, self._problem, blocks, in_memory=in_memory)
 
     @cached_property
     def shift_errors(self) -> Array:
         """(frames, 2) the standard errors of `shifts`, NaN for frames left out. As lazy as `uncertainty`."""
         return shift_errors(self)
+
+    @property
+    def _problem(self) -> Problem:
+        asked = self.factor, self.settings.strength, self.settings.nonnegative
+        return Problem(self.source, self.calibration, self.window, *asked)
 
     def workers(self) -> AbstractContextManager[Workers]:
         return open_workers(self.settings.threads, self.settings.scheduler)

@@ -48,7 +48,7 @@ def follow(
         if found := (yield from part(steps, number / len(segments), (number + 1) / len(segments))):
             own[lead] = replace(found, motion=lead.motion)
             priors = found.with_reference(found.used_frames[-1], keep_grid=True).priors
-            known = replace(known, priors=priors, psf=known.psf or found.psf)
+            known = replace(known.with_psf_of(found), priors=priors)
     used = {lead: set(found.used_frames) for lead, found in own.items()}
     return {frame: own[lead] for frame, lead in leads.items() if frame in used.get(lead, ())}
 

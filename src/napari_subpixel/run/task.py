@@ -49,6 +49,7 @@ class Report(NamedTuple):
     notes: tuple[str, ...] = ()
     calibration: Calibration | None = None
     """The method's own, if it has changed the task's."""
+    unsupported: float | None = None
 
 
 class SolvedBlock(NamedTuple):
@@ -79,7 +80,7 @@ def solve_task(task: Task, frames: Frames, job: Job, workers: Workers) -> Steps[
     own_motion = not (job.calibration or job.known.motion or shared)
     asked = factor, settings.strength, settings.nonnegative
     problem = Problem(frames, calibration, task.block, *asked, refine_motion=own_motion)
-    light, edge_weights, objective, changed = yield from job.method.solve(problem, workers)
+    light, edge_weights, objective, changed, unsupported = yield from job.method.solve(problem, workers)
     if job.sliding is not None:
         light += transients(frames, changed or calibration, task.block, light)
         light = np.maximum(light, 0) if settings.nonnegative else light
@@ -87,7 +88,7 @@ def solve_task(task: Task, frames: Frames, job: Job, workers: Workers) -> Steps[
     if unseen.any():
         # The prior fills these parts with a smear that could pass for the scene.
         light[:, unseen.repeat(factor, axis=0).repeat(factor, axis=1)], notes = 0, (UNSEEN,)
-    return SolvedBlock(frames.to_picture(light), edge_weights, Report(objective, notes, changed))
+    return SolvedBlock(frames.to_picture(light), edge_weights, Report(objective, notes, changed, unsupported))
 
 
 def _unseen(motion: Motion, frame_shape: tuple[int, int], window: Window) -> Array:

@@ -9,10 +9,11 @@ from ..base.compiled import kernel
 from ..model.blur import smoothed
 from ..model.normal_equations import NormalEquations
 from ..model.sensor import Sensor, relative_variance
-from .robust import ExpectedVariance, lowest
+from .robust import ExpectedVariance, lowest, own_values
 
 MODEL_ERROR = np.float32(0.05)  # share of the image's local contrast by which good samples may miss it
 CLIPPED_WEIGHT = np.float32(0.003)
+OVERSHOOT = np.float32(0.1)  # share of a frame's local range that the scene may lie beyond it
 NEGLIGIBLE = np.float32(0.05)  # change of a weight that is not worth adding to the equations
 
 
@@ -24,6 +25,8 @@ class RobustWeights(NamedTuple):
     expected: ExpectedVariance
     residuals: Array | None
     """None before there is an image."""
+    agreement: Array | None = None
+    """Under model error, the factors if only what is worse than one frame's aliases counted."""
 
 
 class Channel:
@@ -32,10 +35,13 @@ class Channel:
     def __init__(self, pixels: Array, sensor: Sensor, equations: NormalEquations) -> None:
         self.sensor, self.equations = sensor, equations
         self.cells, self.shape = equations.sampling.cells, equations.grid.window.shape
-        self.values = pixels.reshape(len(pixels), -1)
+        self.recorded = self.values = pixels.reshape(len(pixels), -1)
+        """(frames, samples). `values` may lack each frame's local offsets."""
         self.ceilings = sensor.to_light(np.full(len(pixels), sensor.ceiling, np.float32))
         self.variances = sensor.light_variances.astype(np.float32)
         self.weights = np.zeros_like(self.values)
+        self.tolerated: Array | None = None
+        """On the grid, the share of the weights that samples have kept in spite of their model error."""
 
     def expected_variance(self, light: Array, spread: Array | None = None) -> ExpectedVariance:
         """Of good samples in cells that hold about `light`, (rows, columns), give or take `spread`."""
@@ -53,17 +59,39 @@ class Channel:
 
     def reweight(self, robust: RobustWeights) -> None:
         """Bring the weights and the equations up to date. This overwrites `robust.factors`."""
-        changes, expected, residuals = robust
+        changes, expected, residuals, _ = robust
         noise = expected.frames, 1 / expected.growth.ravel()
         clipping = self.values, self.ceilings, self.values if residuals is None else residuals
         _update_weights(self.weights, changes, self.cells, noise, clipping, residuals is None)
         self.equations.add(self.values, changes)
+
+    def set_offsets(self, offsets: Array) -> None:
+        """Take these off the recorded samples, but for clipped ones. They have no weight until reweighted."""
+        self.values = self.recorded - offsets * (self.recorded < self.ceilings[:, None])
+        self.weights[:] = self.equations.planes[:] = 0
+
+    def even_out(self) -> None:
+        """Take the samples as recorded, and weigh all but gross outliers by their frame's noise alone."""
+        shares = self.weights * self.variances[:, None]
+        best = np.zeros(self.shape[0] * self.shape[1] + 1, np.float32)  # the last is for missing samples
+        np.maximum.at(best, self.cells.ravel(), shares.ravel())
+        self.weights = (shares > NEGLIGIBLE * best[self.cells]) / self.variances[:, None]
+        self.values, self.tolerated = self.recorded, None
+        self.equations.planes[:] = 0
+        self.equations.add(self.values, self.weights)
 
     def mean_residuals(self, predicted: Array) -> Array:
         """(rows, columns) the weighted mean in each cell; 0 where it has only outliers or clipped samples."""
         size = self.shape[0] * self.shape[1]
         sums = _sum_cells(self.values, self.ceilings, predicted, self.weights, self.cells, size)
         return (sums[0] / (sums[1] + np.float32(0.01) / self.variances.max())).reshape(self.shape)
+
+    def range_of(self, frame: int) -> tuple[Array, Array]:
+        """Bounds on the image at each cell, from one frame's values round it. NaN where it has none."""
+        own = own_values(self.values, self.cells, self.shape, frame)
+        own = np.where(np.isfinite(own), own, np.nan)
+        low, high = around(own, np.fmin), around(own, np.fmax)
+        return low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low)
 
     def limits(self) -> tuple[Array, Array]:
         """Bounds on the image at each cell. Round clipped areas the data are too weak to keep it in range."""
@@ -73,6 +101,7 @@ class Channel:
         beside = around(counts > len(self.values) / 4, np.logical_or)
         near = around(around(beside, np.logical_or), np.logical_or)
         low = around(lowest(self.values, cells, shape), np.minimum) if near.any() else -np.inf
+        near &= low < np.inf
         return np.where(near, low, -np.inf), np.where(beside, self.sensor.ceiling - self.sensor.level, np.inf)
 
 

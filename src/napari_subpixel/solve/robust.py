@@ -1,17 +1,15 @@
 """Robust weights: how much each sample counts in iteratively reweighted least squares (IRLS).
 
 An outlier disagrees with the other frames at its place, not merely with the estimate: that would erase
-whatever the estimate still lacks. Where the reference frame disagrees with the rest over an area,
-something has moved, and the reference wins.
+whatever the estimate still lacks.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, around, contrast
+from ..base.arrays import Array, contrast
 from ..base.compiled import kernel
-from ..model.blur import smoothed
 
 CONSENSUS_FRAMES = 24  # frames that form the consensus; more would cost time and add nothing
 POINT_LIMIT = np.float32(16)  # squared deviations beyond which one sample is an outlier,
@@ -20,13 +18,15 @@ AREA_LIMIT = np.float32(3.5)  # and beyond which the mean of 3 x 3 samples is
 RAW_ALIASING, ALIASING = 0.3, 0.12
 
 
-@dataclass(frozen=True)
-class ExpectedVariance:
+class ExpectedVariance(NamedTuple):
     """The variance that a good sample may show: `frames[frame] * growth[cell] + extra[cell]`."""
 
     frames: Array
     growth: Array
     extra: Array
+
+    def plus(self, extra: Array) -> "ExpectedVariance":
+        return self._replace(extra=self.extra + extra)
 
 
 def consensus(values: Array, cells: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
@@ -41,34 +41,15 @@ def lowest(values: Array, cells: Array, shape: tuple[int, int]) -> Array:
     return _by_cell(values, cells, np.arange(len(values)), shape[0] * shape[1]).min(axis=0).reshape(shape)
 
 
-def follow_reference(
-    median: Array, values: Array, cells: Array, expected: ExpectedVariance, reference: int
-) -> Array:
-    """The consensus, replaced by the reference frame's own values where a whole area of them departs."""
-    own = _by_cell(values, cells, np.array([reference]), median.size).reshape(median.shape)
-    own[own == np.inf] = np.nan
-    allowed = (
-        expected.frames[reference] * expected.growth + expected.extra + aliasing_variance(median, ALIASING)
-    )
-    scores = np.fmin(np.nan_to_num((own - median) ** 2 / allowed), 9)
-    # Fewer than four outliers in 3 x 3 cells are a spike or a line of spikes, not an area.
-    moved = (around((scores == 9).astype(np.int8), np.add) >= 4) | (
-        smoothed(np.minimum(scores, 6), 1.8) > 2.5
-    )
-    moved = around(moved, np.logical_or)
-    return np.where(moved & np.isfinite(own), own, median)
+def own_values(values: Array, cells: Array, shape: tuple[int, int], frame: int) -> Array:
+    """One frame's value at each cell; infinity where it has none."""
+    return _by_cell(values, cells, np.array([frame]), shape[0] * shape[1]).reshape(shape)
 
 
-def robust_weights(
-    values: Array, cells: Array, width: int, centre: Array, expected: ExpectedVariance, *, areas: bool
-) -> Array:
-    """(frames, samples) 1 for samples near `centre`, falling quickly to 0 beyond the limits.
-
-    With `areas`, samples are also judged with their neighbours in the frame, which is `width` wide.
-    """
-    extra = (expected.extra + aliasing_variance(centre, ALIASING if areas else RAW_ALIASING)).ravel()
-    return _robust_weights(
-        values, cells, width, centre.ravel(), expected.frames, expected.growth.ravel(), extra, areas
+def scores(values: Array, cells: Array, centre: Array, expected: ExpectedVariance) -> Array:
+    """(frames, samples) each sample's distance from `centre`, in standard deviations, or NaN."""
+    return _scores(
+        values, cells, centre.ravel(), expected.frames, expected.growth.ravel(), expected.extra.ravel()
     )
 
 
@@ -124,32 +105,35 @@ def _quartiles(aligned: Array, width: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _robust_weights(
-    values: Array,
-    cells: Array,
-    width: int,
-    centre: Array,
-    frames: Array,
-    growth: Array,
-    extra: Array,
-    areas: bool,
-) -> Array:
-    size, one, zero = values.shape[1], np.float32(1), np.float32(0)
-    weights = np.empty(values.shape, np.float32)
+def _scores(values: Array, cells: Array, centre: Array, frames: Array, growth: Array, extra: Array) -> Array:
+    scores = np.empty(values.shape, np.float32)
+    for frame in range(len(values)):
+        out, frame_values, frame_cells, variance = scores[frame], values[frame], cells[frame], frames[frame]
+        for i in range(np.uint64(len(out))):
+            cell = np.uint32(max(frame_cells[i], np.int32(0)))
+            score = (frame_values[i] - centre[cell]) / np.sqrt(variance * growth[cell] + extra[cell])
+            present = (frame_cells[i] >= 0) & (frame_values[i] == frame_values[i])
+            out[i] = (score if score == score else np.float32(0)) if present else np.float32(np.nan)
+    return scores
+
+
+@kernel
+def robust_weights(scores: Array, width: int, areas: bool) -> Array:
+    """Turn scores into weights, in place: 1 near 0, falling quickly beyond the limits, and 0 where missing.
+
+    With `areas`, samples are also judged with their neighbours in the frame, which is `width` wide.
+    """
+    size, one, zero = scores.shape[1], np.float32(1), np.float32(0)
     # The margins let the 3 x 3 sum run over the flattened frame.
     capped, rows = np.zeros(size + 2 * width + 2, np.float32), np.zeros(size + 2, np.float32)
     step, start = np.uint64(width), np.uint64(width + 1)
-    for frame in range(len(values)):
-        out, frame_values, frame_cells, variance = weights[frame], values[frame], cells[frame], frames[frame]
+    for frame in range(len(scores)):
+        out = scores[frame]
         for i in range(np.uint64(size)):
-            cell = np.uint32(max(frame_cells[i], np.int32(0)))
-            deviation = frame_values[i] - centre[cell]
-            out[i] = deviation * deviation / (variance * growth[cell] + extra[cell])
-        for i in range(np.uint64(size)):
-            present = (frame_cells[i] >= 0) & (frame_values[i] == frame_values[i])
-            score = out[i] if present & (out[i] > zero) else zero  # NaN where there is no consensus
-            share = POINT_LIMIT / score if score > POINT_LIMIT else one
-            capped[start + i] = POINT_LIMIT if score > POINT_LIMIT else score
+            present = out[i] == out[i]
+            square = out[i] * out[i] if present else zero
+            share = POINT_LIMIT / square if square > POINT_LIMIT else one
+            capped[start + i] = POINT_LIMIT if square > POINT_LIMIT else square
             out[i] = share * share if present else zero
         if areas:
             for i in range(np.uint64(size + 2)):
@@ -158,4 +142,16 @@ def _robust_weights(
                 mean = (rows[i] + rows[i + 1] + rows[i + 2]) / np.float32(9)
                 share = AREA_LIMIT / mean if mean > AREA_LIMIT else one
                 out[i] *= (share * share) * (share * share)
-    return weights
+    return scores
+
+
+@kernel
+def lost_shares(weights: Array, cells: Array, size: int) -> Array:
+    """(cells,) the share of each cell's samples that the robust weights take away."""
+    lost, counts = np.zeros(size, np.float32), np.zeros(size, np.float32)
+    for frame in range(len(weights)):
+        for i in range(weights.shape[1]):
+            if weights[frame, i] > 0:
+                lost[np.uint32(cells[frame, i])] += np.float32(1) - weights[frame, i]
+                counts[np.uint32(cells[frame, i])] += np.float32(1)
+    return lost / np.maximum(counts, np.float32(1))

@@ -10,15 +10,20 @@ from ..model.camera import ALL, Camera
 from ..model.prior import Prior
 from ..model.psf import PSF
 from ..model.sampling import Cutouts
-from . import robust
+from . import model_error, robust
 from .channel import Channel, RobustWeights
-from .edge_prior import edge_weights, penalty, roughness
+from .edge_prior import TYPICAL_ROUGHNESS, edge_weights, penalty, roughness
 from .image_solver import solve_image
 from .initial_estimate import initial_estimate
 
 BOUND_PENALTY = np.float32(3)  # on values below zero, in times the samples' own weight
 ROUGHLY: dict[str, Any] = {"tolerance": 0.15, "fewest": 2}
 FLUX_SCALE = 1.5  # sigma, in input pixels
+# The fallback sets in as the share of the samples that is lost rises over this span.
+FALLBACK_START, FALLBACK_SPAN = np.float32(0.3), np.float32(0.4)
+FALLBACK_WEAKENING, FALLBACK_FLOOR = np.float32(7), np.float32(0.004)  # of the edge prior; as `Prior.floor`
+SINGLE_FRAME_ERROR = 0.15  # share of the local contrast
+TOLERATED_FLOOR = np.float32(0.0004)  # where an error below that is let pass, so that it is not amplified
 FEW_OUTLIERS = 0.002  # share of the samples
 
 
@@ -43,6 +48,8 @@ class Tile:
         ]
         self.has_outliers = False
         """Whether the last reweighting found more than a few."""
+        self.unsupported: Array | None = None
+        """If it did: on the grid, the share of the samples that disagree grossly."""
         self._apply([self._weights_from_values(channel) for channel in self.channels])
         self.images = np.stack([initial_estimate(channel.equations) for channel in self.channels])
         """(channels, *grid.shape) light less each sensor's `level`."""
@@ -55,12 +62,21 @@ class Tile:
         Without `adaptive` the weights are constant, and the images are only roughly solved, as a start.
         """
         rough = roughness(self.images, priors, self.grid) if adaptive else None
+        # Where few frames agree, the prior turns into a plain one, which draws no plateaus or patterns.
+        fallback = self._fallback()
+        if rough is not None and fallback is not None:
+            rough += np.float32(TYPICAL_ROUGHNESS) * fallback
         used = [edge_weights(rough, prior, self.grid) for prior in priors]
         change = self.images.copy()
         for channel, image, weights, prior in zip(self.channels, self.images, used, priors, strict=True):
             equations = channel.equations
-            if prior.floor:
-                weights += np.float32(prior.floor * self.grid.factor**2) * equations.density
+            floor: Any = np.float32(prior.floor)
+            if fallback is not None:
+                weights /= 1 + (FALLBACK_WEAKENING - 1) * fallback
+                floor = floor + FALLBACK_FLOOR * fallback
+            if channel.tolerated is not None:
+                floor = floor + TOLERATED_FLOOR * channel.tolerated
+            weights += floor * np.float32(self.grid.factor**2) * equations.density
             stencil, right_hand_side = penalty(weights, self.grid), equations.right_hand_side
             if self.nonnegative:
                 zero = np.float32(-channel.sensor.level)
@@ -106,31 +122,89 @@ class Tile:
 
     def light(self) -> Array:
         """(channels, *grid.shape) the images in the reference frame's units."""
-        grid, light = self.grid, self.images.copy()
+        grid, light, fallback = self.grid, self.images.copy(), self._fallback()
         for image, channel in zip(light, self.channels, strict=True):
             if np.isfinite(channel.sensor.ceiling):
                 low, high = grid.enlarge(np.array(channel.limits()))
                 grid.crop(image)[:] = np.fmin(np.fmax(grid.crop(image), low), high)
+            if fallback is not None and self.reference is not None:
+                # One frame cannot vouch for halos, such as would ring round a caption.
+                low, high = grid.enlarge(np.array(channel.range_of(self.reference)))
+                inner = grid.crop(image)
+                firmly = np.minimum(
+                    4 * np.sqrt(grid.crop(fallback)), 1
+                )  # sets in before the plain prior does
+                inner += firmly * (np.fmin(np.fmax(inner, low), high) - inner)
         light += self.camera.levels
         return np.maximum(light, 0) if self.nonnegative else light
 
+    def _fallback(self) -> Array | None:
+        """On the grid, from 0 to 1 where the reference frame stands alone."""
+        return (
+            None
+            if self.unsupported is None
+            else np.clip((self.unsupported - FALLBACK_START) / FALLBACK_SPAN, 0, 1) ** 2
+        )
+
     def _weights_from_values(self, channel: Channel) -> RobustWeights:
         """These reject only gross outliers: without an image, aliasing still looks like disagreement."""
-        cells, width = self.sampling.cells, self.sampling.width
-        median, spread = robust.consensus(channel.values, cells, channel.shape)
+        median, spread = robust.consensus(channel.values, channel.cells, channel.shape)
         expected = channel.expected_variance(median, spread)
-        factors = robust.robust_weights(channel.values, cells, width, median, expected, areas=False)
-        return RobustWeights(factors, expected, None)
+        expected = expected.plus(robust.aliasing_variance(median, robust.RAW_ALIASING))
+        scores = robust.scores(channel.values, channel.cells, median, expected)
+        return RobustWeights(robust.robust_weights(scores, self.sampling.width, False), expected, None)
 
     def _weights_from_residuals(self, channel: Channel, image: Array) -> RobustWeights:
-        cells, width, residuals = self.sampling.cells, self.sampling.width, self.predict(image)
-        np.subtract(channel.values, residuals, out=residuals)
-        expected = channel.expected_variance(binned(self.grid.crop(image), self.grid.factor))
-        centre, _ = robust.consensus(residuals, cells, channel.shape)
+        cells, width, predicted = channel.cells, self.sampling.width, self.predict(image)
+        residuals = channel.recorded - predicted
+        centre, expected = self._reference_moment(channel, image, residuals)
+        scores = robust.scores(residuals, cells, centre, expected)
+        if channel.values is channel.recorded and not model_error.shows_model_error(scores, width):
+            return RobustWeights(robust.robust_weights(scores, width, True), expected, residuals)
+
+        by_row = len(cells), -1, width
+        differences = np.where(cells >= 0, residuals - centre.ravel()[cells], np.nan).reshape(by_row)
+        offsets = model_error.local_offsets(differences, expected.frames).reshape(cells.shape)
         if self.reference is not None:
-            centre = robust.follow_reference(centre, residuals, cells, expected, self.reference)
-        factors = robust.robust_weights(residuals, cells, width, centre, expected, areas=True)
-        return RobustWeights(factors, expected, residuals)
+            offsets[self.reference] = 0
+        channel.set_offsets(offsets)
+        np.subtract(channel.values, predicted, out=residuals)
+        # The reference alone errs by its aliases, so a frame that is off by less than those still helps.
+        aliases = robust.aliasing_variance(self._at_cells(image), SINGLE_FRAME_ERROR)
+        scores, gross = (
+            robust.scores(residuals, cells, centre, one) for one in (expected, expected.plus(aliases))
+        )
+        strict, local = (
+            model_error.local_weights(one.reshape(by_row)).reshape(cells.shape) for one in (scores, gross)
+        )
+        channel.tolerated = self._lost((cells >= 0) * np.clip(1 + strict - local, 1e-3, 1))
+        if self.reference is not None:
+            local[self.reference] = 1
+        factors, agreement = (robust.robust_weights(one, width, True) * local for one in (scores, gross))
+        return RobustWeights(factors, expected, residuals, agreement)
+
+    def _lost(self, factors: Array) -> Array:
+        """On the grid, the share of the samples that these factors take away."""
+        window = self.grid.window
+        lost = robust.lost_shares(factors, self.sampling.cells, window.area).reshape(window.shape)
+        return self.grid.embed(self.grid.enlarge(smoothed(lost, 1.0)))
+
+    def _at_cells(self, image: Array) -> Array:
+        return binned(self.grid.crop(image), self.grid.factor)
+
+    def _reference_moment(
+        self, channel: Channel, image: Array, residuals: Array
+    ) -> tuple[Array, robust.ExpectedVariance]:
+        """The residual that a frame should have in each cell, and how far a good one may miss it."""
+        centre, _ = robust.consensus(residuals, channel.cells, channel.shape)
+        expected = channel.expected_variance(self._at_cells(image))
+        expected = expected.plus(robust.aliasing_variance(centre, robust.ALIASING))
+        if self.reference is None:
+            return centre, expected
+        noise = expected.frames[self.reference] * expected.growth
+        own = robust.own_values(residuals, channel.cells, channel.shape, self.reference)
+        departure, share = model_error.reference_departure(own - centre, noise + expected.extra)
+        return centre + departure, expected.plus(share * noise)
 
     def _apply(self, weights: list[RobustWeights]) -> None:
         if len(weights) > 1:  # the channels share their outliers, or ghosts would leave coloured fringes
@@ -138,6 +212,9 @@ class Tile:
             weights = [own._replace(factors=shared * (own.factors > 0)) for own in weights]
         factors = weights[0].factors
         outliers = int(np.count_nonzero((factors > 0) & (factors < 0.5)))
-        self.has_outliers = outliers > FEW_OUTLIERS * factors.size
+        self.has_outliers, self.unsupported = outliers > FEW_OUTLIERS * factors.size, None
+        agreements = [own.agreement for own in weights if own.agreement is not None]
+        if self.has_outliers and weights[0].residuals is not None:
+            self.unsupported = self._lost(agreements[0] if agreements else factors)
         for channel, own in zip(self.channels, weights, strict=True):
             channel.reweight(own)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,15 @@ from ...model.blur import smoothed
 from ...model.motion import Motion
 from ..thumbnails import Thumbnails
 from .lucas_kanade import SMALLEST_OVERLAP, AffineFit, Template, correlate, spectra, warp
+from .reference import first_in_agreement
 
 FINE_SIGMA, COARSE_SIGMA = 0.7, 4.0  # sigmas of the band that is registered, in thumbnail pixels
-RELATED_SHARE = 0.4  # share of the typical correlation below which a frame shows something else
+RELATED_SHARE = 0.5  # share of the typical correlation below which a frame shows something else
 GOOD_CORRELATION = 0.9  # correlation above which no second starting point is tried
 NOISY_CORRELATION = 0.7  # below which one frame is too noisy to serve as the template
-ALIASED_DEFORMATION = 0.15  # thumbnail pixels by which aliasing alone can move a corner
+AMPLE_OVERLAP = 0.7  # below which a frame must match nearly as well as the typical one
+CLEARLY = 0.8  # share of a match's error that another period of a lattice must stay below
+ALIASED_DEFORMATION = 0.8  # input pixels by which aliasing alone can move a corner
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,7 @@ def coarse_registration(
     images, contrasts, neighbour_correlation = filtered
     order = list(images)
     threshold = RELATED_SHARE * neighbour_correlation if neighbour_correlation > 1.5 * chance else 0.0
+    usable: list[int] = []
     if reference is None:
         exposed = thumbnails.clipped[candidates] < np.median(thumbnails.clipped[candidates]) + 0.2
         usable = candidates[exposed & (contrasts > np.median(contrasts) / 4)].tolist() or order
@@ -67,19 +72,28 @@ def coarse_registration(
     fits = {position: AffineFit(np.eye(3), 0.0, 1.0) for position in order}
     if neighbour_correlation > chance:
         fits = yield from _register_in_sequence(images, reference, max(threshold, chance))
-    if np.median([fit.correlation for fit in fits.values()]) < NOISY_CORRELATION:
+    typical = max(neighbour_correlation, float(np.median([fit.correlation for fit in fits.values()])))
+    if typical < NOISY_CORRELATION:
         fits = yield from _register_to_mean(images, fits, threshold)
+    # A bright object that moves can make neighbours match better than any frame matches the reference.
+    best = max(fit.correlation for position, fit in fits.items() if position != reference)
+    threshold = float(np.clip(RELATED_SHARE * best, 0.8 * threshold, threshold))
 
     featureless = bool(np.median([fit.correlation for fit in fits.values()]) < 0.6 * chance)
     enlarge = thumbnails.enlargement
-    fits = _translations_if_enough(fits, threshold, thumbnails.images.shape[1:])
+    fits = _translations_if_enough(fits, threshold, thumbnails)
     matrices, lost = np.full((len(thumbnails.images), 3, 3), np.nan), {}
     for position, fit in fits.items():
-        if position == reference or not threshold or fit.correlation >= threshold:
+        # The smaller the overlap, the more easily something else matches.
+        needed = threshold + math.sqrt(max(1 - fit.overlap / AMPLE_OVERLAP, 0)) * (0.95 * typical - threshold)
+        if position == reference or not threshold or fit.correlation >= needed:
             matrices[position] = enlarge @ np.linalg.inv(enlarge @ fit.matrix)
         else:
             outside = fit.overlap < SMALLEST_OVERLAP
             lost[position] = "no overlap with the reference" if outside else "no match with the reference"
+    if placed := [position for position in usable if position not in lost]:
+        related = {position: fit.matrix for position, fit in fits.items() if position not in lost}
+        reference = first_in_agreement(thumbnails.images, related, placed[placed.index(reference) :])
     gains = np.ones(len(matrices))
     if threshold:  # otherwise the contrast is only that of the noise
         gains[candidates] = contrasts / contrasts[order.index(reference)]
@@ -89,10 +103,10 @@ def coarse_registration(
 
 
 def _translations_if_enough(
-    fits: dict[int, AffineFit], threshold: float, shape: tuple[int, ...]
+    fits: dict[int, AffineFit], threshold: float, thumbnails: Thumbnails
 ) -> dict[int, AffineFit]:
     """Drop the linear parts if aliasing can explain them, since the refinement would not undo them."""
-    centre = (np.array(shape) - 1) / 2
+    centre = (np.array(thumbnails.images.shape[1:]) - 1) / 2
     sizes, translations = [], {}
     for position, fit in fits.items():
         linear = fit.matrix[:2, :2] - np.eye(2)
@@ -101,15 +115,31 @@ def _translations_if_enough(
         matrix = np.eye(3)
         matrix[:2, 2] = fit.matrix[:2, 2] + linear @ centre
         translations[position] = fit._replace(matrix=matrix)
-    return translations if sizes and np.quantile(sizes, 0.9) <= ALIASED_DEFORMATION else fits
+    return (
+        translations
+        if sizes and np.quantile(sizes, 0.9) <= max(ALIASED_DEFORMATION / thumbnails.binning, 0.15)
+        else fits
+    )
 
 
 def without_shading(thumbnails: Array) -> Array:
     """Each thumbnail less its local mean, and 0 where it is missing."""
     valid = np.isfinite(thumbnails)
     images, masks = np.where(valid, thumbnails, 0), valid[:1] if (valid == valid[0]).all() else valid
+    if masks.all():  # a local mean is biased at the borders, where vignetting is steepest
+        down, across = (_polynomials(size) for size in images.shape[1:])
+        images = images - down @ (down.T @ images @ across) @ across.T
     local_means = smoothed(images, COARSE_SIGMA) / (smoothed(masks, COARSE_SIGMA) + np.float32(1e-6))
     return (images - local_means) * masks
+
+
+@cache
+def _polynomials(size: int) -> Array:
+    """(size, terms) an orthonormal basis of those that are smoother than the registered band."""
+    degree = min(size // 10, 6)
+    return np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, size), degree)).Q.astype(
+        np.float32
+    )
 
 
 def _band_passed(thumbnails: Thumbnails, positions: Array, *, stripes: bool) -> BandPassed:
@@ -180,6 +210,10 @@ def _register_in_sequence(
                 # In a periodic scene, a view that has drifted away would match the wrong period.
                 left_view = other.overlap < SMALLEST_OVERLAP and peak > fit.correlation
                 fit = other if left_view or other.correlation > fit.correlation else fit
+            if template.whitened is not None:
+                other = template.fit(image, correlate(template.whitened, spectrum)[0])
+                better = 1 - other.correlation < CLEARLY * (1 - fit.correlation)
+                fit = other if better and other.overlap > 0.5 * fit.overlap else fit
             if fit.correlation >= threshold or (fit.overlap < SMALLEST_OVERLAP and peak >= threshold):
                 last_matrix, last_spectrum = fit.matrix, spectrum
             fits[position] = fit

@@ -12,6 +12,7 @@ from ...model.spline import value_at
 
 MOST_POINTS = 5000  # of a template that are compared
 SMALLEST_OVERLAP = 0.1  # share of the template; a fit to less is not trusted
+PERIODIC = 0.6  # share of the power in a hundredth of the frequencies, from which a scene is a lattice
 MOST_ITERATIONS = 12
 TOLERANCE = 0.1  # thumbnail pixels that a last step may move a corner
 
@@ -48,6 +49,11 @@ class Template:
 
     def __init__(self, image: Array) -> None:
         self.shape, self.spectrum = image.shape, spectra(image)
+        power = np.abs(self.spectrum) ** 2
+        strongest, limit = np.quantile(power[::3], [0.99, 0.9]) + np.float32(1e-30)
+        periodic = power.sum(where=power > strongest) > PERIODIC * power.sum()
+        self.whitened = self.spectrum / np.maximum(power / limit, 1) if periodic else None
+        """Without the few strong waves of a lattice, if it is one. They match at every period."""
         self.stride = math.ceil(math.sqrt(image.size / MOST_POINTS))
         values = warp(image, np.eye(3), 1)
         every = (slice(None, None, self.stride),) * 2

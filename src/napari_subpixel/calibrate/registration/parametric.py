@@ -7,12 +7,14 @@ import numpy as np
 
 from ...base.arrays import Array, Window
 from ...model.motion import Motion, MotionKind, project
-from ..residuals import ResidualSums, all_blocks, sample_counts
+from ..residuals import BLOCK_CHI, BLOCK_COUNT, ResidualSums, all_blocks, sample_counts
 
 PARAMETERS: dict[MotionKind, int] = {"translation": 2, "affine": 6, "projective": 8}
 LEAST_IMPROVEMENT = 0.03  # misfit per sample, in noise variances, that justifies a richer model
 LEAST_WARP = 0.09  # the same for a dense field, which has far more parameters
 LARGEST_SCORE = 6  # standard deviations, so that one moving object is not taken for a warp
+NOISE_LIKE = 1.5  # the most that noise alone makes of a block's mean square, in variances
+FOLDS = 4
 DAMPING = 1e-2  # per square pixel: where a block shows nothing, its motion stays as it is
 
 
@@ -27,6 +29,17 @@ def block_normal_equations(blocks: Array) -> tuple[Array, Array]:
     return blocks[..., [0, 1, 1, 2]].reshape(*blocks.shape[:-1], 2, 2), blocks[..., 3:5]
 
 
+def _block_weights(blocks: Array) -> Array:
+    """(frames, blocks) what no shift of a block explains is model error, and counts as its noise."""
+    yy, yx, xx, y, x = np.moveaxis(blocks[..., :5], -1, 0)
+    explained = ((xx + DAMPING) * y**2 - 2 * yx * y * x + (yy + DAMPING) * x**2) / (
+        (yy + DAMPING) * (xx + DAMPING) - yx**2
+    )
+    return 1 / np.maximum(
+        (blocks[..., BLOCK_CHI] - explained) / (NOISE_LIKE * blocks[..., BLOCK_COUNT] + 1), 1
+    )
+
+
 def fit_matrices(
     motion: Motion,
     patch_sums: Sequence[ResidualSums],
@@ -34,9 +47,10 @@ def fit_matrices(
     bounds: Window,
     kinds: Sequence[MotionKind],
 ) -> tuple[Motion, bool]:
-    """The simplest of `kinds` that fits, and whether a field on top of it would fit clearly better."""
+    """The simplest of `kinds` that predicts left-out blocks, and whether it needs a field on top."""
     centres = _block_centres(patch_sums, block)
-    hessians, right_hand_sides = block_normal_equations(all_blocks(patch_sums))
+    blocks = all_blocks(patch_sums)
+    hessians, right_hand_sides = block_normal_equations(blocks * _block_weights(blocks)[..., None])
     hessians += DAMPING * np.eye(2)
     samples = sample_counts(patch_sums).sum()
 
@@ -52,20 +66,26 @@ def fit_matrices(
     design[..., 6:] = -q[:, :, None] * p[..., None, :]
     targets = right_hand_sides + _times(hessians, (q - p) * scale)
     weighted = hessians[..., 0, None] * design[..., :1, :] + hessians[..., 1, None] * design[..., 1:, :]
-    design = design.reshape(len(p), -1, 8)
-    normal = design.swapaxes(1, 2) @ weighted.reshape(design.shape) + np.diag([0, 0] + [DAMPING] * 6)
-    right_hand_side = design.swapaxes(1, 2) @ targets.reshape(len(p), -1, 1)
-
-    fits = {}
+    # Runs of blocks take turns to be left out, and each model is scored by how well it predicts them.
+    folds = np.arange(p.shape[1]) // max(p.shape[1] // 16, 1) % FOLDS
+    normals, sides = [], []
+    for fold in range(FOLDS):
+        rows = design[:, folds == fold].reshape(len(p), -1, 8).swapaxes(1, 2)
+        normals.append(rows @ weighted[:, folds == fold].reshape(len(p), -1, 8))
+        sides.append(rows @ targets[:, folds == fold].reshape(len(p), -1, 1))
+    normal, side = np.sum(normals, axis=0) + np.diag([1e-9] * 2 + [DAMPING] * 6), np.sum(sides, axis=0)
+    gains = {}
     for kind in kinds:
-        count = PARAMETERS[kind]
-        fit = np.zeros_like(right_hand_side)
-        fit[:, :count] = np.linalg.solve(normal[:, :count, :count], right_hand_side[:, :count])
-        # Each parameter gains about 1 from noise alone, and more since errors are correlated.
-        fits[kind] = np.sum(fit * right_hand_side) - 4 * count * len(p), fit
-    best = max(gain for gain, _ in fits.values())
-    kind = next(kind for kind, (gain, _) in fits.items() if gain >= best - LEAST_IMPROVEMENT * samples)
-    fit = fits[kind][1]
+        fits = _solve(normal - normals, side - sides, PARAMETERS[kind])
+        gains[kind] = np.sum(fits * (2 * np.array(sides) - normals @ fits), axis=(0, 2, 3))
+    kind = kinds[0]
+    for richer in kinds[1:]:
+        more = gains[richer] - gains[kind]  # frame by frame
+        if more.sum() > max(
+            LEAST_IMPROVEMENT * samples, np.sqrt(np.sum(more**2)) * min(2, 0.5 * np.sqrt(len(p)))
+        ):
+            kind = richer
+    fit, design = _solve(normal, side, PARAMETERS[kind]), design.reshape(len(p), -1, 8)
 
     remaining = targets - _times(hessians, (design @ fit).reshape(p.shape))
     matrices = np.tile(np.eye(3), (len(p), 1, 1))
@@ -75,6 +95,13 @@ def fit_matrices(
     matrices = unit @ matrices @ np.linalg.inv(unit)
     scores = remaining / np.sqrt(hessians.diagonal(axis1=2, axis2=3))
     return replace(motion, kind=kind, matrices=matrices), _shows_warp(patch_sums, scores)
+
+
+def _solve(normal: Array, right_hand_side: Array, count: int) -> Array:
+    """With all but the first `count` parameters held at 0."""
+    fit = np.zeros_like(right_hand_side)
+    fit[..., :count, :] = np.linalg.solve(normal[..., :count, :count], right_hand_side[..., :count, :])
+    return fit
 
 
 def _shows_warp(patch_sums: Sequence[ResidualSums], scores: Array) -> bool:

@@ -10,10 +10,21 @@ import numpy as np
 
 from ...base.arrays import Array
 from ...model.sensor import relative_variance
-from ..residuals import BLOCK_COUNT, BLOCK_GRADIENT, BLOCK_LIGHT, BLOCK_SQUARE, ResidualSums, all_blocks
+from ..residuals import (
+    BLOCK_COUNT,
+    BLOCK_GRADIENT,
+    BLOCK_LIGHT,
+    BLOCK_SQUARE,
+    BLOCK_WHITE,
+    FEWEST_SAMPLES,
+    ResidualSums,
+    all_blocks,
+)
 
 INLIER_LIMIT = 3.0  # times the expected variance, up to which a block counts
-FEWEST_SAMPLES = 8
+SMOOTH_LIMIT = 2.0  # times the variance that a block's white part suggests, above which it holds model error
+FEWEST_FRAMES = 6  # for that test: of fewer, the image absorbs the finest noise
+SMOOTH_FRAME = 1.3  # times the usual smoothness, above which a frame's residuals are not all noise
 LARGEST_MISFIT = 0.25  # input pixels; more is movement
 
 
@@ -23,18 +34,29 @@ class NoiseFit(NamedTuple):
     shot: float
     misfit: float
     outlier_share: float
-    """The share of the blocks that are outliers."""
+    """The share of the blocks that are outliers, or hold model error."""
 
 
-def fit_noise(patch_sums: Sequence[ResidualSums], variances: Array, reference: int) -> NoiseFit:
-    """`variances` are those that the sums were made with."""
+def fit_noise(
+    patch_sums: Sequence[ResidualSums], variances: Array, remaining: Array, reference: int
+) -> NoiseFit:
+    """`variances` are those that the sums were made with, and `remaining` is the share of each frame's
+    squared residuals that its gain, offset and blur do not explain."""
     blocks = all_blocks(patch_sums)
     counts = blocks[..., BLOCK_COUNT] * (blocks[..., BLOCK_COUNT] >= FEWEST_SAMPLES)
-    squares, light, gradients = (
+    squares, white, light, gradients = (
         blocks[..., sums] / (counts + 1e-9) * (counts > 0)
-        for sums in (BLOCK_SQUARE, BLOCK_LIGHT, BLOCK_GRADIENT)
+        for sums in (BLOCK_SQUARE, BLOCK_WHITE, BLOCK_LIGHT, BLOCK_GRADIENT)
     )
     valid, tiny = counts > 0, 1e-6 * variances[:, None]
+    squares *= remaining[:, None]
+    # Compression and demosaicing make noise smooth too, but alike in every frame and block. What is smoother
+    # than the whitest frames' typical block is model error, which the solver measures where it is.
+    smoothness = _quantile((squares + tiny) / (white + tiny), valid, 0.4, axis=1)
+    usual = max(np.quantile(smoothness, 0.15), 1)
+    white *= usual
+    smooth = (squares > SMOOTH_LIMIT * white + tiny) & (len(squares) >= FEWEST_FRAMES)
+    squares = np.where(smooth, white, squares)
     # Factor the mean squares into a term per frame and a term per block, by quantiles to resist outliers.
     medians = _quantile(squares, valid, 0.5, axis=0)
     noisy = valid & (medians > 0.01 * medians.mean())  # a black background has no noise to compare
@@ -54,8 +76,11 @@ def fit_noise(patch_sums: Sequence[ResidualSums], variances: Array, reference: i
     scales = np.sum(inliers * ratios, axis=1) / (inliers.sum(axis=1) + 1e-9)
     # The reference defines the scene, so its local mismatches are not noise: a low quantile bounds it.
     scales[reference] = min(scales[reference], 2 * _quantile(ratios, noisy, 0.25, axis=1)[reference, 0])
+    plain = smoothness[:, 0] <= SMOOTH_FRAME * usual
+    if not plain[reference]:
+        scales[reference] = min(scales[reference], 1.5 * np.median(scales[plain]))
     misfit = min(np.sqrt(gradient_growth * np.median(scales)), LARGEST_MISFIT)
-    outlier_share = 1 - inliers.sum() / (counts.sum() + 1e-9)
+    outlier_share = 1 - np.sum(inliers * ~smooth) / (counts.sum() + 1e-9)
     return NoiseFit(np.where(valid.any(axis=1), scales, np.nan), shot, float(misfit), float(outlier_share))
 
 

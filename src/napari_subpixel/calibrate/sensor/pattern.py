@@ -17,7 +17,8 @@ LEAST_MOVEMENT = 0.8  # input pixels: the frames' median distance from their mid
 def shows_pattern(calibration: Calibration, patch_sums: Sequence[ResidualSums]) -> bool:
     """Whether different frames' residuals agree at the same sensor pixel, nearly all over the sensor.
 
-    A part of the scene that happens to keep still on the sensor must not be taken for a pattern.
+    A part of the scene that happens to keep still on the sensor must not be taken for a pattern. Nor must
+    a change of the scene, which neighbouring pixels share along both axes.
     """
     shifts = replace(calibration.motion, field=None).shifts(calibration.frame_shape)
     if (
@@ -25,8 +26,13 @@ def shows_pattern(calibration: Calibration, patch_sums: Sequence[ResidualSums]) 
         or np.median(np.hypot(*(shifts - np.median(shifts, axis=0)).T)) < LEAST_MOVEMENT
     ):
         return False  # too little movement to tell the sensor from the scene
-    squares = [binned(_pair_sums(patch.sensor_sums), 16).reshape(4, -1) for patch in patch_sums]
-    products, pairs, variances, counts = np.concatenate(squares, axis=1)
+    squares = []
+    for patch in patch_sums:
+        totals, sums = patch.sensor_sums[1], _pair_sums(patch.sensor_sums)
+        neighbours = [totals * np.roll(totals, 1, axis) for axis in (0, 1)]
+        squares.append(binned(np.concatenate([sums, neighbours]), 16).reshape(6, -1))
+    products, pairs, variances, counts, *neighbours = np.concatenate(squares, axis=1)
+    products -= np.maximum(np.min(neighbours, axis=0), 0)
     well_sampled = (pairs > 6) & (variances > 0)
     shares = products[well_sampled] / pairs[well_sampled] / (variances[well_sampled] / counts[well_sampled])
     return bool(np.count_nonzero(well_sampled) >= 4 and np.quantile(shares, 0.15) > FAINTEST_PATTERN)

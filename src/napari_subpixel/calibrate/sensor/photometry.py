@@ -9,17 +9,25 @@ from ...base.arrays import Array
 from ...model.blur import blur_groups
 from ...model.sensor import Sensor
 from ..residuals import LIGHT, ONE, RESIDUAL, ResidualSums, sample_counts
-from .noise import NoiseFit
+from .noise import fit_noise
 
 MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
 ALIASED_GAIN = 0.005  # by which a frame's contrast seems to change with its sub-pixel position
+NOISE_LIKE = 1.3  # times a frame's variance, above which its residuals hold model error
+MIMICRY = np.array(
+    [10, 0.1, 0.1]
+)  # how readily that error passes for a gain, as vignetting does, or for a blur
+USUAL_INFLATION = 2.0  # of a gain's variance, by fitting the other terms beside it
 SAME_BLUR = 0.02  # difference in that variance that does not matter
 
 
 def fit_photometry(
-    sensor: Sensor, frame_blur: Array, patch_sums: Sequence[ResidualSums], noise_fit: NoiseFit, floor: float
-) -> tuple[Sensor, Array]:
-    """Regress each frame's residuals on the image and its second differences. `floor` is the least noise."""
+    sensor: Sensor, frame_blur: Array, patch_sums: Sequence[ResidualSums], reference: int, floor: float
+) -> tuple[Sensor, Array, float]:
+    """Regress each frame's residuals on the image and its second differences. `floor` is the least noise.
+
+    Returns the sensor, the frames' blur, and `NoiseFit.outlier_share`.
+    """
     products = np.sum([patch.products for patch in patch_sums], axis=0)
     counts = sample_counts(patch_sums)
     variances = sensor.light_variances
@@ -31,17 +39,26 @@ def fit_photometry(
     explained = np.sum(fits * products[:, :RESIDUAL, RESIDUAL], axis=1) / (
         products[:, RESIDUAL, RESIDUAL] + 1e-300
     )
-    fitted = (
-        noise_fit.variances * np.clip(1 - explained, 0.02, 1) / (1 - _leverage(patch_sums, counts, variances))
-    )
+    remaining = np.clip(1 - explained, 0.02, 1)
+    noise_fit = fit_noise(patch_sums, variances, remaining, reference)
+    fitted = noise_fit.variances / (1 - _leverage(patch_sums, counts, variances))
     variances = np.where(fitted > 0, fitted, variances)
     errors = variances[:, None] * inverses.diagonal(axis1=1, axis2=2)
+    # Model error does not average out, and a term whose own variance is not far above it can be mimicked.
+    model_error = np.maximum(remaining * products[:, RESIDUAL, RESIDUAL] / NOISE_LIKE - counts * variances, 0)
+    shares = model_error[:, None] * inverses.diagonal(axis1=1, axis2=2)
+    errors[:, LIGHT:] += MIMICRY * np.quantile(shares, 0.75, axis=0)[LIGHT:] ** 2
 
+    # On a lattice a gain and a blur look alike, which inflates every error of either.
+    inflation = np.maximum(inverses[:, LIGHT, LIGHT] * products[:, LIGHT, LIGHT] / USUAL_INFLATION, 1)
     gains = _shrunk(
         sensor.gains * np.maximum(1 + fits[:, LIGHT], 0.05),
-        (errors[:, LIGHT] + ALIASED_GAIN**2) * sensor.gains**2,
-        3,
+        (errors[:, LIGHT] + inflation * ALIASED_GAIN**2) * sensor.gains**2,
+        6,
     )
+    # The other terms must suit the gain that was taken, not the one that was fitted.
+    refused = fits[:, LIGHT] - (gains / sensor.gains - 1)
+    fits -= inverses[:, LIGHT] * (refused / inverses[:, LIGHT, LIGHT])[:, None]
     levels = sensor.offsets + sensor.gains * (sensor.level + fits[:, ONE])
     levels = _shrunk(levels, errors[:, ONE] * sensor.gains**2, 1.3)
     noise = np.sqrt(variances) * sensor.gains
@@ -50,7 +67,11 @@ def fit_photometry(
     updated = replace(updated, shot=noise_fit.shot, misfit=noise_fit.misfit)
 
     groups, extras = blur_groups(frame_blur)
-    return updated, _extra_blur(extras[groups] ** 2 + 2 * fits[:, 2:], 2 * np.sqrt(errors[:, 2:]))
+    return (
+        updated,
+        _extra_blur(extras[groups] ** 2 + 2 * fits[:, 2:], 2 * np.sqrt(errors[:, 2:])),
+        noise_fit.outlier_share,
+    )
 
 
 def _leverage(patch_sums: Sequence[ResidualSums], counts: Array, variances: Array) -> Array:

@@ -23,7 +23,9 @@ def stuck_pixels(frames: Frames, noise: float) -> Array | None:
         frames.read_into(frame, position, frames.bounds)
         np.fmin(lowest, frame[0], out=lowest)
         np.fmax(highest, frame[0], out=highest)
-    stuck = _peaks(lowest, np.float32(noise)) | _peaks(np.negative(highest, out=highest), np.float32(noise))
+    # A bright spot that moves leaves peaks and pits too, but those pixels vary by more than they stand out.
+    doubt = np.maximum((highest - lowest) / (2 * CONTRAST), np.float32(noise))
+    stuck = _peaks(lowest, doubt) | _peaks(np.negative(highest, out=highest), doubt)
     places = np.stack(np.divmod(np.flatnonzero(stuck), stuck.shape[1]), axis=1)
     return places + frames.bounds.corner if len(places) else None
 
@@ -37,7 +39,7 @@ def confirm_stuck_pixels(calibration: Calibration) -> Sensor:
 
 
 @kernel
-def _peaks(image: Array, noise: np.float32) -> Array:
+def _peaks(image: Array, doubt: Array) -> Array:
     rows, columns = image.shape
     peaks = np.zeros(image.shape, np.bool_)
     lines = np.empty((3, columns + 2), np.float32)
@@ -52,5 +54,5 @@ def _peaks(image: Array, noise: np.float32) -> Array:
             for near in range(1, 9):
                 value = lines[near // 3, x + near % 3] if near != 4 else low
                 low, high = (value if value < low else low), (value if value > high else high)
-            peaks[y, x] = lines[1, x + 1] - high > CONTRAST * (high - low + noise)
+            peaks[y, x] = lines[1, x + 1] - high > CONTRAST * (high - low + doubt[y, x])
     return peaks

@@ -101,7 +101,7 @@ class _Walk:
             overlap = sorted(last.used_frames, key=partial(timeline.distance, reference))[:OVERLAP]
             # A prior is in its reference's units, and must follow them as the series bleaches.
             priors = last.with_reference(overlap[0], keep_grid=True).priors
-            known = replace(known, priors=priors, psf=known.psf or last.psf)
+            known = replace(known.with_psf_of(last), priors=priors)
             if stabilise:
                 frames.update(overlap)
                 region = self._held_view(last, overlap[0])

@@ -1,6 +1,7 @@
 """What the picture at each stop of a sliding window is made from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -33,6 +34,7 @@ def movie_tasks(
         task = partial(Task, (*place[:time_axis], stop, *place[time_axis:]))
         if segment and nearest in around and replaceable and len(window) > 1:
             calibration = job.known.amend(segment.select(window).with_reference(nearest, keep_grid=stabilise))
+            calibration = replace(calibration, held_out_error=None)  # that of the whole segment
             held_by, notes = calibration.motion if stabilise else None, () if nearest == frame else (FILLED,)
             yield from (task(block, nearest, calibration, held_by, notes) for block in job.blocks)
         else:

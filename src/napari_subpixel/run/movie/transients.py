@@ -18,6 +18,7 @@ from ...model.calibration import Calibration
 from ...model.camera import Camera
 from ...model.sampling import joint_outline
 from ...model.sensor import relative_variance
+from ...solve.model_error import despiked
 
 SCALES = ((1.0, 0.5), (3.0, 1.5))  # Gaussian sigmas in input pixels: to find a change, and to restore it
 SIGNIFICANCE = 4.5  # standard deviations
@@ -53,7 +54,7 @@ def significant(residual: Array, noise: Array | float) -> Array:
         rest = residual - kept
         # The median removes hot pixels and cosmic rays.
         scores = np.divide(rest, noise, out=np.zeros_like(rest), where=noise > 0)
-        evidence = np.abs(ndimage.gaussian_filter(_median(scores), finding, mode="constant"))
+        evidence = np.abs(ndimage.gaussian_filter(despiked(scores), finding, mode="constant"))
         # Measured here, since noise that was smoothed or compressed averages out less than white noise.
         spread = SIGMA_PER_MEDIAN * np.median(evidence[known])
         white = 1 / (2 * np.sqrt(np.pi) * finding)
@@ -62,12 +63,3 @@ def significant(residual: Array, noise: Array | float) -> Array:
             gate = np.minimum(4 * ndimage.gaussian_filter(found.astype(np.float32), finding + 0.5), 1)
             kept += gate * ndimage.gaussian_filter(rest, restoring)
     return kept
-
-
-def _median(picture: Array) -> Array:
-    """Of three pixels along each axis in turn. Many times faster than SciPy's of nine."""
-    for _ in range(2):
-        padded = np.pad(picture, ((1, 1), (0, 0)))
-        above, below = padded[:-2], padded[2:]
-        picture = np.clip(picture, np.minimum(above, below), np.maximum(above, below)).T
-    return picture
