@@ -85,6 +85,13 @@ def test_a_changing_specimen_keeps_the_reference_moment_and_a_note_points_to_mov
     assert any("sliding window" in note for note in result.notes)
 
 
+def test_skewed_noise_that_neighbours_share_costs_no_light():
+    light = 0.3 + shot(scenes.cells).stack.clip(0)
+    counts = np.random.default_rng(0).poisson(light)
+    stack = ndimage.uniform_filter1d(counts.astype(float), 3, axis=2)
+    assert reconstruct(stack, reference=0).image.mean() == pytest.approx(stack.mean(), rel=0.012)
+
+
 def test_a_streak_in_the_first_frame_does_not_make_it_the_reference():
     stack = shot(scenes.beads).stack.copy()
     stack[0] += 0.5 * np.exp(-((ROWS - 0.6 * COLUMNS - 15) ** 2))

@@ -166,6 +166,9 @@ class Tile:
         differences = np.where(cells >= 0, residuals - centre.ravel()[cells], np.nan).reshape(by_row)
         offsets = model_error.local_offsets(differences, expected.frames).reshape(cells.shape)
         if self.reference is not None:
+            # Skewed noise, as of few photons, lifts every frame above the median. That light must stay.
+            own = robust.own_values(offsets, cells, channel.shape, self.reference).ravel()
+            offsets -= np.where(np.isfinite(own), own, 0)[cells]
             offsets[self.reference] = 0
         channel.set_offsets(offsets)
         np.subtract(channel.values, predicted, out=residuals)
