@@ -71,7 +71,8 @@ def test_a_region_of_a_video(window, run):
         for left in (29, 30, 31)
     }
     assert errors.pop((20, 30)) < 0.7 * min(errors.values())
-    assert binned.mean() == pytest.approx(video.data[result.reference, 20:60, 30:90].mean(), rel=0.03)
+    light = np.mean(video.data[result.reference, 20:60, 30:90] ** 2.2)
+    assert np.mean(result.image.clip(0) ** 2.2) == pytest.approx(light, rel=0.03)
     assert (viewer.scene.camera.center, viewer.scene.camera.zoom) == camera
 
 
