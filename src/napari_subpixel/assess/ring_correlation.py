@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Array, Window
+from ..base.arrays import Array, Window, evenly_spaced
 from ..base.steps import Step, Steps, drain, part
 from ..base.workers import Workers
 from ..data.frames import Frames
@@ -128,7 +128,7 @@ def resolution_steps(
     after = np.vstack([after[0] * kept.mean(axis=0), whole])
 
     # Neighbours in time, which differ least if the scene changes.
-    starts = np.unique(np.linspace(0, len(used) // 2 - 1, MOST_PAIRS).astype(int)) * 2
+    starts = evenly_spaced(len(used) // 2, MOST_PAIRS) * 2
     before = np.zeros_like(after)
     for number, start in enumerate(starts):
         yield Step("Comparing single frames", 0.9 + 0.1 * number / len(starts))

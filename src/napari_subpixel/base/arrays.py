@@ -96,3 +96,8 @@ def around(image: Array, combine: Callable[..., Array]) -> Array:
         combine(combined[:-1], image[1:], out=combined[:-1])
         image = combined.T
     return image
+
+
+def evenly_spaced(count: int, most: int) -> Array:
+    """Up to `most` different positions among `count`, from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, most).astype(int))

@@ -11,7 +11,7 @@ from ..base.workers import Workers
 from ..data.frames import Frames
 from ..model.calibration import Calibration
 from .patches import Patches
-from .registration.parametric import DAMPING, block_normal_equations
+from .registration.parametric import explained_by_shift
 from .residuals import BLOCK_CHI, all_blocks, residual_sums, sample_counts
 from .thumbnails import read_thumbnails
 
@@ -33,13 +33,9 @@ def verify(frames: Frames, region: Window, calibration: Calibration, workers: Wo
     work = partial(residual_sums, frames.channel(0), tested, patches.factor, patches.block)
     patch_sums = list(workers.map(work, patches.windows[:TESTED_PATCHES]))
 
-    blocks, counts = all_blocks(patch_sums), sample_counts(patch_sums)
-    hessians, sides = block_normal_equations(blocks.sum(axis=1))
-    explained = np.sum(
-        sides * np.linalg.solve(hessians + DAMPING * np.eye(2), sides[..., None])[..., 0], axis=1
-    )
-    squares = blocks[..., BLOCK_CHI].sum(axis=1)
-    moved = np.median(explained / np.maximum(squares, 2 * counts))
+    sums, counts = all_blocks(patch_sums).sum(axis=1), sample_counts(patch_sums)
+    squares = sums[:, BLOCK_CHI]
+    moved = np.median(explained_by_shift(sums) / np.maximum(squares, 2 * counts))
     if moved > MOVED or np.median(squares / counts) > NOISIER:
         raise ValueError(
             "The calibration does not fit these frames: they moved otherwise, or are in other units. Run "

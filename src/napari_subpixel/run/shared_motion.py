@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.arrays import Window, binned
+from ..base.arrays import Window, binned, evenly_spaced
 from ..base.steps import Steps, part
 from ..calibrate.known import Known
 from ..data.frames import Frames
@@ -21,7 +21,7 @@ SAMPLED_FRAMES = 3
 def signal_to_noise(frames: Frames, window: Window) -> float:
     """The power of the scene's gradient over that of the noise, which sets how well frames register."""
     ratios, grey = [], frames.mixed(np.full(frames.channels, 1 / frames.channels))
-    for position in np.unique(np.linspace(0, len(frames) - 1, SAMPLED_FRAMES).astype(int)):
+    for position in evenly_spaced(len(frames), SAMPLED_FRAMES):
         picture = grey.read(position, window)[0]
         # Noise does not repeat from one line to the next, and a real gradient does.
         steps = [np.diff(lines, axis=1) for lines in (binned(picture, 2), binned(picture, 2).T)]

@@ -131,9 +131,8 @@ class Tile:
                 # One frame cannot vouch for halos, such as would ring round a caption.
                 low, high = grid.enlarge(np.array(channel.range_of(self.reference)))
                 inner = grid.crop(image)
-                firmly = np.minimum(
-                    4 * np.sqrt(grid.crop(fallback)), 1
-                )  # sets in before the plain prior does
+                # This sets in before the plain prior does.
+                firmly = np.minimum(4 * np.sqrt(grid.crop(fallback)), 1)
                 inner += firmly * (np.fmin(np.fmax(inner, low), high) - inner)
         light += self.camera.levels
         return np.maximum(light, 0) if self.nonnegative else light

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from ...base.arrays import Array
+from ...base.arrays import Array, evenly_spaced
 from ...base.steps import Step, Steps
 from ...model.blur import smoothed
 from ...model.motion import Motion
@@ -156,7 +156,7 @@ def _band_passed(thumbnails: Thumbnails, positions: Array, *, stripes: bool) -> 
     # Compress the range, so that one bright object cannot dominate the correlation.
     scales = np.abs(images).mean(axis=(1, 2), keepdims=True) * 8 + np.float32(1e-30)
     images = np.where(cover > 0.01, np.arcsinh(images / scales), np.nan)
-    probes = np.unique(np.linspace(0, len(images) - 2, 7).astype(int))
+    probes = evenly_spaced(len(images) - 1, 7)
     peaks = [_peak_correlation(images[probe], images[probe + 1]) for probe in probes]
     contrasts = scales.ravel() / (np.mean(cover > 0.01, axis=(1, 2)) + 1e-9)
     return BandPassed(dict(zip(positions.tolist(), images, strict=True)), contrasts, float(np.median(peaks)))

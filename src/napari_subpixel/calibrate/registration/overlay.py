@@ -7,7 +7,7 @@ a vote in which each place counts the same. A mark is where that motion makes th
 import numpy as np
 from scipy import ndimage
 
-from ...base.arrays import Array, around
+from ...base.arrays import Array, around, evenly_spaced
 from ...model.blur import smoothed
 from .coarse import FINE_SIGMA, RELATED_SHARE, without_shading
 from .lucas_kanade import Template, correlate, spectra, warp
@@ -20,7 +20,7 @@ HARMFUL = 0.05  # the marks' pull on the motion, over the scene's, below which t
 
 def fixed_to_camera(thumbnails: Array) -> Array:
     """(rows, columns) bool, from (frames, rows, columns). Nowhere, unless more of the picture moves."""
-    voters = np.unique(np.linspace(0, len(thumbnails) - 1, VOTERS).astype(int))
+    voters = evenly_spaced(len(thumbnails), VOTERS)
     images = smoothed(without_shading(thumbnails[voters]), FINE_SIGMA)
     power = smoothed(images**2, LOCALITY)
     votes = images / np.sqrt(power + np.median(power[0]) + 1e-3 * power.mean() + np.float32(1e-30))

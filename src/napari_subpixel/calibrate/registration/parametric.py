@@ -29,15 +29,18 @@ def block_normal_equations(blocks: Array) -> tuple[Array, Array]:
     return blocks[..., [0, 1, 1, 2]].reshape(*blocks.shape[:-1], 2, 2), blocks[..., 3:5]
 
 
-def _block_weights(blocks: Array) -> Array:
-    """(frames, blocks) what no shift of a block explains is model error, and counts as its noise."""
+def explained_by_shift(blocks: Array) -> Array:
+    """How much of each block's BLOCK_CHI its best shift would take away."""
     yy, yx, xx, y, x = np.moveaxis(blocks[..., :5], -1, 0)
-    explained = ((xx + DAMPING) * y**2 - 2 * yx * y * x + (yy + DAMPING) * x**2) / (
+    return ((xx + DAMPING) * y**2 - 2 * yx * y * x + (yy + DAMPING) * x**2) / (
         (yy + DAMPING) * (xx + DAMPING) - yx**2
     )
-    return 1 / np.maximum(
-        (blocks[..., BLOCK_CHI] - explained) / (NOISE_LIKE * blocks[..., BLOCK_COUNT] + 1), 1
-    )
+
+
+def _block_weights(blocks: Array) -> Array:
+    """(frames, blocks) what no shift of a block explains is model error, and counts as its noise."""
+    rest = blocks[..., BLOCK_CHI] - explained_by_shift(blocks)
+    return 1 / np.maximum(rest / (NOISE_LIKE * blocks[..., BLOCK_COUNT] + 1), 1)
 
 
 def fit_matrices(

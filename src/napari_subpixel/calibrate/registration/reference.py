@@ -5,7 +5,7 @@ The result shows the reference frame's moment, so a streak or a cloud that only 
 
 import numpy as np
 
-from ...base.arrays import Array
+from ...base.arrays import Array, evenly_spaced
 from ...model.blur import smoothed
 from .lucas_kanade import warp
 
@@ -21,7 +21,7 @@ def first_in_agreement(thumbnails: Array, matrices: dict[int, Array], candidates
     positions = sorted(matrices)
     if len(positions) < 4:
         return candidates[0]
-    voters = [positions[at] for at in np.unique(np.linspace(0, len(positions) - 1, VOTERS).astype(int))]
+    voters = [positions[at] for at in evenly_spaced(len(positions), VOTERS)]
     aligned = {position: warp(thumbnails[position], matrices[position], 1) for position in voters}
     pictures = np.sort([_standardised(picture) for picture in aligned.values()], axis=0)  # NaN sorts last
     counts = np.isfinite(pictures).sum(axis=0, keepdims=True)

@@ -14,9 +14,8 @@ from .noise import fit_noise
 MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
 ALIASED_GAIN = 0.005  # by which a frame's contrast seems to change with its sub-pixel position
 NOISE_LIKE = 1.3  # times a frame's variance, above which its residuals hold model error
-MIMICRY = np.array(
-    [10, 0.1, 0.1]
-)  # how readily that error passes for a gain, as vignetting does, or for a blur
+# How readily that error passes for a gain, as vignetting does, or for a blur along either axis.
+MIMICRY = np.array([10, 0.1, 0.1])
 USUAL_INFLATION = 2.0  # of a gain's variance, by fitting the other terms beside it
 SAME_BLUR = 0.02  # difference in that variance that does not matter
 

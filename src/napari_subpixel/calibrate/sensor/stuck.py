@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...base.arrays import Array
+from ...base.arrays import Array, evenly_spaced
 from ...base.compiled import kernel
 from ...data.frames import Frames
 from ...model.calibration import Calibration
@@ -16,7 +16,7 @@ CONTRAST = np.float32(4)  # times the neighbours' own range, plus the noise
 
 def stuck_pixels(frames: Frames, noise: float) -> Array | None:
     """(n, 2) rows and columns, in frames of one channel. A sharp star that never moves is among them."""
-    first, *others = np.unique(np.linspace(0, len(frames) - 1, COMPARED_FRAMES).astype(int))
+    first, *others = evenly_spaced(len(frames), COMPARED_FRAMES)
     frame = frames.read(first)
     lowest, highest = frame[0].copy(), frame[0].copy()
     for position in others:
