@@ -146,7 +146,7 @@ def _simulations() -> tuple[str, list[dict[str, Array]]]:
             image = pictures[-1][name] = run(problem, method).image
             sharpness = np.hypot(*np.gradient(image))[edges].mean() / steepness[edges].mean()
             ringing = 100 * np.sqrt(np.mean((image - truth)[beside] ** 2))
-            measures = psnr(image, truth), sharpness, ringing
+            measures = psnr(truth, image), sharpness, ringing
             lines.append([scene.__name__, name, *(f"{value:.2f}" for value in measures)])
     header = ["Scene", "Method", "PSNR, dB", "Edge slope over the truth's", "Error beside edges, %"]
     return table(header, lines), pictures

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy import ndimage
 from skimage.filters import window as taper
+from skimage.metrics import peak_signal_noise_ratio
 from skimage.registration import phase_cross_correlation
 
 from ..assess.estimate import Estimate
@@ -28,6 +29,7 @@ from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
 
 FACTOR = 2
+psnr = partial(peak_signal_noise_ratio, data_range=1)  # in dB, for light from 0 to 1
 
 
 def pairwise_shifts(stack: Array) -> Array:
@@ -70,11 +72,6 @@ def photographed(scene: Array, shifts: Array, width: float, margin: int) -> Arra
     inside = np.s_[margin:-margin:FACTOR, margin:-margin:FACTOR]
     moves = shifts - (FACTOR - 1) / 2
     return np.stack([ndimage.shift(blurred, move, order=5, mode="mirror")[inside] for move in moves])
-
-
-def psnr(image: Array, truth: Array) -> float:
-    """In dB, for light from 0 to 1."""
-    return float(-10 * np.log10(np.mean((image - truth) ** 2)))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

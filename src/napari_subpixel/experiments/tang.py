@@ -75,7 +75,7 @@ def trial(snrs: Array, size: int, seed: int) -> Trial:
     images = [bilinear(stack[0]), *(result.image for result in results)]
     motions = [rough.calibration.motion, *(result.calibration.motion for result in results)]
     errors = [motion_error(motion, known.calibration.motion, size) for motion in motions]
-    scores = np.column_stack([[psnr(image, truth) for image in images], errors])
+    scores = np.column_stack([[psnr(truth, image) for image in images], errors])
     pictures = {"Truth": truth} | dict(zip(METHODS, images, strict=True))
     return Trial(pictures, scores, np.sort([result.frame_weights for result in results[1:3]]))
 

@@ -4,7 +4,7 @@ Places are (2, rows, columns), in the image's pixels. Those beyond its border re
 """
 
 import numpy as np
-from scipy import fft
+from scipy import ndimage
 
 from ...base.arrays import Array
 from ...base.compiled import kernel
@@ -13,9 +13,7 @@ from ...model.spline import split, taps, value_and_gradient_at, value_at
 
 def spline_coefficients(image: Array) -> Array:
     """Of the periodic spline that passes through `image`. This map is its own transpose."""
-    rows, columns = fft.fftfreq(image.shape[0]), fft.rfftfreq(image.shape[1])
-    response = np.outer(3 + np.cos(2 * np.pi * rows), 3 + np.cos(2 * np.pi * columns)) / 16
-    return fft.irfft2(fft.rfft2(image) / response, image.shape)
+    return ndimage.spline_filter(image, order=2, mode="grid-wrap")
 
 
 class Warp:
