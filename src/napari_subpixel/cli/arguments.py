@@ -15,10 +15,8 @@ from ..run.movie.sliding import Sliding
 from ..run.settings import Settings
 from ..run.validation import chosen_frames
 
-_AS_TYPED = (
-    *("factor", "frames", "exclude", "reference", "region", "motion", "method"),
-    *("strength", "nonnegative", "gamma", "threads", "scheduler"),
-)
+# An option gives the setting of its name. These four are worked out first, by `_psf` and `job_for`.
+_SETTINGS = {field.name for field in fields(Settings)} - {"psf", "frame_axis", "channel_axis", "shifts"}
 _READERS = {
     "mask": "read_mask",
     "dark": "read_frame",
@@ -43,7 +41,7 @@ class Arguments:
         for name, others in _NEEDS.items():
             if name in typed and typed.keys().isdisjoint(others):
                 raise ValueError(f"--{name} needs --{' or --'.join(others)}.".replace("_", "-"))
-        chosen = {name: typed[name] for name in _AS_TYPED if name in typed}
+        chosen = {name: value for name, value in typed.items() if name in _SETTINGS}
         self.expressions: dict[str, str] = {}
         """Python for the settings that came from files, as `io.python_script` takes it."""
         for name, reader in _READERS.items():
