@@ -145,8 +145,6 @@ def reconstruct_series(
     stack : array-like
         Of any number of axes, and possibly lazy. Besides `frame_axis` and `channel_axis`, the last two are
         rows and columns. The others are looped over and kept.
-    factor : int
-        Result pixels per input pixel along each side.
     siblings : sequence of array-like
         More arrays of the same shape, such as other channels. Each gets a series in `Series.siblings`.
     shared_motion : bool
@@ -157,11 +155,9 @@ def reconstruct_series(
     earlier : Series, optional
         A series of the same data. Its calibrations are reused if they still hold: when only `strength`,
         `psf`, `factor` or `nonnegative` differ, more frames are excluded, or the region has shrunk.
-    progress : callable, optional
-        Called with each `Step`. It may raise to cancel.
-    **settings
-        Any other argument of `reconstruct`. A `mask` has a frame's shape or the whole stack's, and `out`
-        that of the series' image.
+    factor, progress, **settings
+        As for `reconstruct`, with any of its other arguments. A `mask` has a frame's shape or the whole
+        stack's, and `out` that of the series' image.
 
     Returns
     -------

@@ -168,6 +168,7 @@ def test_the_papers_options(dock, source):
     options["l"].value, options["m"].value = "4", "1, 2, 3, 4e-3"
     assert dock.request().settings.method == sp.Chantas(l=4, m=(1, 2, 3, 0.004))
     assert "hyper-prior" in options["l"].tooltip
+    assert all(widget.tooltip for row in dock.method.paper_options.values() for widget in row.values())
     options["l"].value = "four"
     dock.run()
     assert "takes numbers" in dock.message.value

@@ -28,7 +28,7 @@ def enlarged_reference(stack: Any, result: Estimate) -> Array:
     Parameters
     ----------
     stack : array-like
-        The array that was reconstructed.
+        The array that was reconstructed. For a picture of a series, `Series.stacks[index]`.
     result : Result
 
     Returns
@@ -45,9 +45,8 @@ def aligned_stack(stack: Any, result: Estimate) -> Any:
 
     Parameters
     ----------
-    stack : array-like
-        The array that was reconstructed.
-    result : Result
+    stack, result
+        As for `enlarged_reference`.
 
     Returns
     -------
@@ -67,9 +66,8 @@ def aligned_mean(stack: Any, result: Estimate) -> Array:
 
     Parameters
     ----------
-    stack : array-like
-        The array that was reconstructed.
-    result : Result
+    stack, result
+        As for `enlarged_reference`.
 
     Returns
     -------

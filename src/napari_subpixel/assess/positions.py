@@ -28,9 +28,8 @@ def coverage(stack: Any, result: Estimate) -> Array:
 
     Parameters
     ----------
-    stack : array-like
-        The array that was reconstructed.
-    result : Result
+    stack, result
+        As for `enlarged_reference`.
 
     Returns
     -------

@@ -20,9 +20,8 @@ def residuals(stack: Any, result: Estimate) -> Any:
 
     Parameters
     ----------
-    stack : array-like
-        The array that was reconstructed.
-    result : Result
+    stack, result
+        As for `enlarged_reference`.
 
     Returns
     -------
@@ -43,9 +42,8 @@ def residual_mean(stack: Any, result: Estimate) -> Array:
 
     Parameters
     ----------
-    stack : array-like
-        The array that was reconstructed.
-    result : Result
+    stack, result
+        As for `enlarged_reference`.
 
     Returns
     -------

@@ -84,9 +84,8 @@ def resolution(
 
     Parameters
     ----------
-    stack : array-like
-        The array that was reconstructed. It needs at least four usable frames.
-    result : Result
+    stack, result
+        As for `enlarged_reference`, with at least four usable frames.
     pixel_size : float or (row, column)
         Of the input, in any unit.
     progress : callable, optional

@@ -9,7 +9,7 @@ from magicgui.widgets import CheckBox, FloatSpinBox, LineEdit, SpinBox, Widget
 from napari.layers import Image
 
 from ..methods import METHODS
-from ..methods.published.options import PUBLISHED_METHODS
+from ..methods.published.options import PUBLISHED_METHODS, Sar
 from ..model.psf import PSF, WIDEST_SIGMA, DiffractionPSF, MeasuredPSF
 from ..run.settings import MOTIONS, Settings
 from .controls import Choice, Form, LayerChoice, field_docs
@@ -110,7 +110,7 @@ class MethodForm(Form):
 
 
 def _option_widgets(values: type) -> dict[str, Any]:
-    docs, widgets = field_docs(values), dict[str, Any]()
+    docs, widgets = field_docs(Sar) | field_docs(values), dict[str, Any]()  # shared options refer to Sar
     for option in fields(values):
         title = option.name.replace("_", " ").capitalize() if len(option.name) > 1 else option.name
         described: dict[str, Any] = {"label": title, "tooltip": docs.get(option.name)}

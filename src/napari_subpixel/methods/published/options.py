@@ -60,12 +60,8 @@ class Chantas(PublishedMethod):
         The hyper-prior's confidence, above 2: one number or one per direction. Large values even out a^k.
     m : float or four floats, optional
         The hyper-prior's scale, in squared input units: one number or one per direction. None: from SAR.
-    iterations : int
-        The most iterations.
-    tolerance : float
-        Stop once an iteration changes the objective by less than this per measured pixel.
-    periodic : bool
-        Take the frames to wrap around, as printed, instead of solving on a margin.
+    iterations, tolerance, periodic
+        As for `Sar`.
     """
 
     name: ClassVar[str] = "chantas"
