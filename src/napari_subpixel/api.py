@@ -40,6 +40,10 @@ def reconstruct(
     dark: Any = None,
     flat: Any = None,
     gamma: float = Settings.gamma,
+    offset: float | None = None,
+    gain: float | None = None,
+    emission: bool | None = None,
+    stains: bool | None = None,
     calibration: Calibration | None = None,
     out: Any = None,
     threads: int | None = None,
@@ -50,9 +54,10 @@ def reconstruct(
 
     Parameters
     ----------
-    stack : array-like, (frames, rows, columns)
+    stack : array-like or Stack, (frames, rows, columns)
         NumPy, dask, Zarr, or anything that yields a frame when indexed. NaN, infinite and masked
-        values count as missing. It is never changed.
+        values count as missing. It is never changed. A `Stack` from `io.read_stack` also brings what
+        its file says of the lens and the transfer curve.
     factor : int
         Result pixels per input pixel along each axis, 1 to 8. 1 registers, denoises and deblurs only.
     frame_axis, channel_axis : int
@@ -68,7 +73,7 @@ def reconstruct(
         True where valid; a frame's shape or the stack's.
     psf : float, one float per frame, GaussianPSF, DiffractionPSF or MeasuredPSF
         A number is the Gaussian sigma of the optics in input pixels, on top of a full square pixel.
-        By default the PSF is estimated.
+        By default the PSF is estimated, and is no sharper than a `Stack`'s lenses allow.
     motion : "auto", "translation", "affine", "projective", "dense", or a known Motion
         "auto" takes the simplest model that fits.
     shifts : (frames, 2)
@@ -84,6 +89,13 @@ def reconstruct(
         Pictures of no light and of even light, as recorded. The result is corrected for them.
     gamma : float
         The exponent that turns the values into light: about 2.2 for ordinary video.
+    offset, gain : float
+        The camera's, in counts and in counts per photoelectron. By default they are estimated.
+    emission : bool
+        Whether the scene is light on a background, as in fluorescence. By default the frames decide.
+    stains : bool
+        Whether the channels are separate stains, and not the colours of one picture. By default they are if
+        a `Stack` names their axis "channel", or if there are neither 3 nor 4. Otherwise the frames decide.
     calibration : Calibration
         An earlier result's, to skip the estimating. Only frames that it knows are used; other
         arguments that are given take the place of what it holds.
@@ -118,7 +130,7 @@ def reconstruct(
     True
     """
     arguments = {name: value for name, value in locals().items() if name not in ("stack", "progress")}
-    job = Job(Stack.plain(stack), Settings(**arguments))
+    job = Job(Stack.of(stack), Settings(**arguments))
     if job.layout.kept:
         raise ValueError(
             f"The stack's shape {job.stack.shape} has more axes than frames, rows and columns. "
@@ -142,7 +154,7 @@ def reconstruct_series(
 
     Parameters
     ----------
-    stack : array-like
+    stack : array-like or Stack
         Of any number of axes, and possibly lazy. Besides `frame_axis` and `channel_axis`, the last two are
         rows and columns. The others are looped over and kept.
     siblings : sequence of array-like
@@ -171,7 +183,7 @@ def reconstruct_series(
     >>> reconstruct_series(stack, sliding=Sliding(length=7, step=4)).image.shape
     (3, 64, 80)
     """
-    source, *others = map(Stack.plain, (stack, *siblings))
+    source, *others = map(Stack.of, (stack, *siblings))
     asked = Settings(factor, **settings)
     job = Job(source, asked, siblings=others, shared_motion=shared_motion, sliding=sliding)
     return drain(execute(job, earlier=earlier), progress)

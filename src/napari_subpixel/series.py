@@ -30,5 +30,5 @@ def series_layout(
     -------
     Layout
     """
-    source, *others = map(Stack.plain, (stack, *siblings))
+    source, *others = map(Stack.of, (stack, *siblings))
     return Job(source, settings, siblings=others, sliding=sliding).layout

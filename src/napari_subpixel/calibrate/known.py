@@ -11,7 +11,7 @@ from ..data.limits import Unusable
 from ..model.calibration import Calibration
 from ..model.motion import Motion, MotionKind
 from ..model.prior import Prior
-from ..model.psf import PSF
+from ..model.psf import PSF, DiffractionPSF
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,16 @@ class Known:
     frame_blur: Array | None = None
     priors: Sequence[Prior] | None = None
     psf_spread: float = 0.0
+    emission: bool | None = None
+    """Whether the scene is light on a background."""
+    stains: bool | None = None
+    """Whether the channels are separate stains, and not the colours of one picture."""
+    offset: float | None = None
+    """The camera's, in counts."""
+    gain: float | None = None
+    """The camera's, in counts per photoelectron."""
+    lenses: tuple[DiffractionPSF | None, ...] | None = None
+    """For each channel, the least blur that there can be, from the file. None if the user gave a `psf`."""
 
     @cached_property
     def position_of(self) -> dict[int, int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import io
 from ..data.stack import axis_name
-from ..io.units import NANOMETRES
+from ..data.units import NANOMETRES
 from ..methods.published.options import PUBLISHED_METHODS
 from ..model.psf import DiffractionPSF, GaussianPSF, MeasuredPSF
 from ..run.job import Job

@@ -1,6 +1,6 @@
 """The command's options. A setting that is not typed stays None here, and takes the core's default."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from ast import literal_eval
 from dataclasses import fields
 from functools import partial
@@ -88,6 +88,8 @@ def _add_optics(parser: ArgumentParser) -> None:
     add("--aperture", type=float, metavar="SIDE", help="the pixel's sensitive width, with --psf or --lens")
     add("--dark", type=Path, metavar="FILE", help="a dark frame, or a stack of them")
     add("--flat", type=Path, metavar="FILE", help="a flat frame, or a stack of them")
+    add("--offset", type=float, metavar="COUNTS", help="the camera's; default: estimated")
+    add("--gain", type=float, metavar="COUNTS", help="per photoelectron; default: estimated")
     add("--gamma", type=float, help=f"2.2 for gamma-encoded video; default: {Settings.gamma:g}")
 
 
@@ -104,6 +106,9 @@ def _add_method(parser: ArgumentParser) -> None:
     add("--option", type=option, action="append", default=[], metavar="NAME=VALUE", help=known)
     add("--strength", type=float, help=f"above 1 is smoother, below sharper; default: {Settings.strength:g}")
     add("--nonnegative", action="store_true", default=None, help="keep the image from going below 0")
+    either = partial(add, action=BooleanOptionalAction)
+    either("--emission", help="the scene is light on a background; default: from the frames")
+    either("--stains", help="the channels are stains, not colours; default: from the file or the frames")
     add("--priors-from", type=Path, metavar="FILE", help="take the priors from a saved calibration")
     add("--calibration", type=Path, metavar="FILE", help="a saved calibration, to skip all estimating")
 

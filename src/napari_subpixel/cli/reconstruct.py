@@ -14,7 +14,7 @@ from ..base.steps import Outcome, Step, Steps, drain
 from ..io.atomic import atomic, check_free, check_not_input
 from ..io.placement import files_read
 from ..io.reading import short_name
-from ..io.script import source_expression
+from ..io.script import source_expression, stack_expression
 from ..run.execute import execute
 from .arguments import Arguments
 from .parser import EXTRAS
@@ -65,7 +65,8 @@ def reconstruct_file(source: Path, target: Path, arguments: Arguments) -> None:
     written = [target]
     for kind, index, path in extras:
         if kind == "script":
-            script = io.python_script(series, source_expression(stack), arrays=arguments.expressions)
+            expression = stack_expression(source_expression(stack), stack)
+            script = io.python_script(series, expression, arrays=arguments.expressions)
             with atomic(path, options.overwrite) as draft:
                 draft.write_text(script, encoding="utf-8")
         elif kind == "edges":

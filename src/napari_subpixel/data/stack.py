@@ -9,10 +9,12 @@ from typing import Any
 
 from ..base.arrays import Array, Index, Window
 from .indexing import backing_files, finest, shape_of, subarray, take
+from .lens import Lens
 from .limits import MOST_CHANNELS, SMALLEST_FRAME
 
 PIXEL = "pixel"
 MICROMETRE = "µm"
+COLOURS = ("red", "green", "blue", "alpha")
 _BY_AXIS = ("axes", "scale", "units", "translate")
 
 # How files and other readers spell the axes that have a meaning here.
@@ -55,6 +57,8 @@ class Stack:
         All files and stores that hold its pixels. No result is written over them.
     frame_axis, channel_axis : int, int or None
         The axes that a job takes for its frames and its channels, as `with_axes` has set them.
+    lenses : tuple of Lens or None
+        One for each index along the axis named "channel", or a single one for all. Empty if none is known.
 
     Examples
     --------
@@ -76,6 +80,7 @@ class Stack:
     files: tuple[Path, ...] = ()
     frame_axis: int = 0
     channel_axis: int | None = None
+    lenses: tuple[Lens | None, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "translate", self.translate or (0.0,) * len(self.shape))
@@ -92,6 +97,11 @@ class Stack:
         axes = axes or [f"axis {axis}" for axis in range(len(shape_of(data)))]
         scale, units = (1.0,) * len(axes), (PIXEL,) * len(axes)
         return cls(data, tuple(axes), scale, units, name, files=backing_files(data))
+
+    @classmethod
+    def of(cls, data: Any) -> "Stack":
+        """A stack as it is, and an array as a plain one."""
+        return data if isinstance(data, Stack) else cls.plain(data)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -181,6 +191,9 @@ class Stack:
         changed: dict[str, Any] = {name: tuple(getattr(self, name)[a] for a in kept) for name in _BY_AXIS}
         changed["channel_axis"] = kept.index(self.channel_axis) if self.channel_axis in kept else None
         changed["frame_axis"] = kept.index(self.frame_axis)
+        for axis, index in indices.items():
+            if self.axes[axis] == "channel" and len(self.lenses) == self.shape[axis]:
+                changed["lenses"] = (self.lenses[index],)
         return replace(self, data=subarray(self.data, indices), coarser=(), **changed)
 
     def read(self, frames: int | slice, window: Window) -> Array:

@@ -13,6 +13,7 @@ from ..base.arrays import Array
 from ..data.indexing import backing_files
 from ..io import Stack
 from ..io.layers import stack_from_layer
+from ..io.script import stack_expression
 from ..run.layout import Spacings
 
 _STYLE = ("colormap", "contrast_limits", "gamma", "interpolation2d")
@@ -55,7 +56,7 @@ class LayerSnapshot:
     layer: Image
     stack: Stack
     expression: str
-    """Python that gives the data."""
+    """Python that gives the stack."""
     placement: CompositeAffine
     affine: Affine
     units: tuple[Any, ...]
@@ -64,10 +65,11 @@ class LayerSnapshot:
 
     @classmethod
     def of(cls, layer: Image) -> "LayerSnapshot":
+        stack = replace(stack_from_layer(*layer.as_layer_data_tuple()[:2]), files=files_of(layer))
         return cls(
             layer,
-            replace(stack_from_layer(*layer.as_layer_data_tuple()[:2]), files=files_of(layer)),
-            expression_of(layer),
+            stack,
+            stack_expression(expression_of(layer), stack),
             CompositeAffine(layer.scale, layer.translate, rotate=layer.rotate, shear=layer.shear),
             Affine(affine_matrix=layer.affine.affine_matrix),
             tuple(layer.units),

@@ -34,6 +34,13 @@ def _number(label: str, tooltip: str, unit: str = "", decimals: int = 2, **optio
     return box
 
 
+def _optional(label: str, tooltip: str | None, empty: str) -> LineEdit:
+    """For a number that may be left out."""
+    edit = LineEdit(label=label, tooltip=tooltip)
+    edit.native.setPlaceholderText(empty)
+    return edit
+
+
 class OpticsForm(Form):
     def __init__(self) -> None:
         tip = "Of the optics, on top of a square pixel. Too wide does more harm than too narrow."
@@ -79,7 +86,12 @@ class CameraForm(Form):
         self.flat = _picture("Flat frame", "Taken in even light. A stack is averaged.")
         tip = "1 for a scientific camera, and 2.2 for ordinary video and photographs."
         self.gamma = _number("Gamma", tip, value=Settings.gamma, min=0.1, max=5, step=0.1)
-        super().__init__(self.dark, self.flat, self.gamma)
+        self.offset = _optional("Offset", "What the camera records without light, in counts.", "estimate")
+        self.gain = _optional("Gain", "In counts per photoelectron.", "estimate")
+        super().__init__(self.dark, self.flat, self.offset, self.gain, self.gamma)
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: _option_value(getattr(self, name)) for name in ("offset", "gain", "gamma")}
 
     def loaders(self, channels: int | None) -> dict[str, PixelLoader]:
         layers = {"dark": self.dark.value, "flat": self.flat.value}
@@ -95,13 +107,21 @@ class MethodForm(Form):
         tip = "thorough takes longer. sar, chantas and tang are the papers' methods as published."
         self.method = Choice(list(METHODS), value=Settings.method, label="Method", tooltip=tip)
         self.nonnegative = CheckBox(value=Settings.nonnegative, text="No values below zero")
+        tip = "Emission is light on a background, as in fluorescence or a star field."
+        scenes = [("find out", None), ("emission", True), ("any other", False)]
+        self.emission = Choice(scenes, label="Scene", tooltip=tip)
+        tip = "Stains share only their motion. The colours of one picture also share their edges."
+        channels = [("find out", None), ("separate stains", True), ("colours", False)]
+        self.stains = Choice(channels, label="Channels", tooltip=tip)
         self.paper_options = {name: _option_widgets(values) for name, values in PUBLISHED_METHODS.items()}
         rows = {name: widgets.values() for name, widgets in self.paper_options.items()}
-        super().__init__(self.strength, self.motion, self.method, *chain(*rows.values()), self.nonnegative)
+        shared = self.strength, self.motion, self.emission, self.stains, self.method
+        super().__init__(*shared, *chain(*rows.values()), self.nonnegative)
         self.show_rows(self.method, rows)
 
     def arguments(self) -> dict[str, Any]:
-        values = {name: getattr(self, name).value for name in ("strength", "motion", "method", "nonnegative")}
+        names = "strength", "motion", "emission", "stains", "method", "nonnegative"
+        values = {name: getattr(self, name).value for name in names}
         if (method := self.method.value) in PUBLISHED_METHODS:
             options = {name: _option_value(widget) for name, widget in self.paper_options[method].items()}
             given = {name: value for name, value in options.items() if value is not None}
@@ -119,8 +139,8 @@ def _option_widgets(values: type) -> dict[str, Any]:
         elif isinstance(option.default, int):
             widgets[option.name] = SpinBox(value=option.default, min=1, max=9999, **described)
         else:  # one number or several, of any size
-            widgets[option.name] = edit = LineEdit(**described)
-            edit.native.setPlaceholderText("automatic" if option.default is None else str(option.default))
+            empty = "automatic" if option.default is None else str(option.default)
+            widgets[option.name] = _optional(**described, empty=empty)
     return widgets
 
 

@@ -77,7 +77,7 @@ class ReconstructDock(Dock):
         known, expressions = self.reuse.arguments(frames)
         if self.optics.kind.value == "from a layer" and self.optics.kernel.value is not None:
             expressions["psf"] = expression_of(self.optics.kernel.value)
-        model = {"psf": self.optics.psf(), "gamma": self.camera.gamma.value, **self.method.arguments()}
+        model = {"psf": self.optics.psf(), **self.camera.arguments(), **self.method.arguments()}
         return replace(
             outline,
             settings=replace(settings, **known, **model),

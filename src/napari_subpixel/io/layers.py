@@ -1,16 +1,18 @@
 """Stacks as napari's layer data, and the manifest's reader and writer. Nothing here imports napari."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ..data.lens import Lens
 from ..data.stack import PIXEL, Stack, axis_name
+from ..data.units import unit_symbol
 from .atomic import check_not_input
 from .placement import Found
 from .reading import FRAME_SUFFIXES, STACK_SUFFIXES, is_zarr, read_stack
 from .script import describe, source_expression
 from .tiff_writer import write_stack
-from .units import unit_symbol
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -32,6 +34,7 @@ def layer_data(stack: Stack) -> list[LayerData]:
             "subpixel_source_id": id(stack.data),
             "subpixel_files": [str(file) for file in stack.files],
             "channel_names": stack.channel_names,
+            "subpixel_lenses": [lens and asdict(lens) for lens in stack.lenses],
         },
     }
     return [([stack.data, *stack.coarser] if stack.coarser else stack.data, state, "image")]
@@ -46,6 +49,8 @@ def stack_from_layer(data: Any, state: dict[str, Any]) -> Stack:
         axes[rows], axes[columns] = "y", "x"
     colour = int(state["rgb"])
     names = tuple(state["metadata"].get("channel_names", ()))
+    channels = data.shape[axes.index("channel")] if "channel" in axes else 1
+    lenses = tuple(lens and Lens(**lens) for lens in state["metadata"].get("subpixel_lenses", ()))
     return Stack(
         data,
         (*axes, *["colour"] * colour),
@@ -53,8 +58,10 @@ def stack_from_layer(data: Any, state: dict[str, Any]) -> Stack:
         (*map(unit_symbol, state["units"]), *[PIXEL] * colour),
         state["name"],
         (*map(float, state["translate"]), *[0.0] * colour),
-        names if "channel" in axes and len(names) == data.shape[axes.index("channel")] else (),
+        names if "channel" in axes and len(names) == channels else (),
         files=tuple(map(Path, state["metadata"].get("subpixel_files", ()))),
+        # A channel that napari has split off has the metadata of all, and does not say which it is.
+        lenses=lenses if len(lenses) in (1, channels) else (),
     )
 
 

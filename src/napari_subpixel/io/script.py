@@ -24,6 +24,16 @@ def source_expression(stack: Stack) -> str:
     return f"sp.io.read_stack({str(stack.path)!r}).data"
 
 
+def stack_expression(pixels: str, stack: Stack) -> str:
+    """Python for the stack with these `pixels`, and with all else of it that bears on the result."""
+    if not stack.lenses and "channel" not in stack.axes:
+        return pixels
+    values = {name: getattr(stack, name) for name in ("axes", "scale", "units", "name")}
+    values |= {name: value for name in ("channel_names", "lenses") if (value := getattr(stack, name))}
+    keywords = "".join(f"    {name}={literal(value)},\n" for name, value in values.items())
+    return f"sp.io.Stack(\n    {pixels},\n{keywords})"
+
+
 def python_script(found: Found, source: str, *, arrays: Mapping[str, str] | None = None) -> str:
     """Write the Python that repeats a run.
 

@@ -14,9 +14,10 @@ import tifffile
 
 from ..base.arrays import Array, Index
 from ..data.lazy import SMALL_BYTES, LazyArray
-from ..data.stack import MICROMETRE, PIXEL, Stack, axis_name
+from ..data.stack import COLOURS, MICROMETRE, PIXEL, Stack, axis_name
+from ..data.units import unit_symbol
+from .ome_lenses import ome_lenses
 from .reading import Unreadable
-from .units import unit_symbol
 
 AxisSteps = dict[str, tuple[float, str]]
 """The step and its unit, by tifffile's letter for the axis."""
@@ -39,6 +40,7 @@ def read_tiff(path: Path) -> Stack:
         ome = ElementTree.fromstring(tiff.ome_metadata or "<OME/>")
         image = next(iter(ome.findall("{*}Image")[numbers[0] :]), ElementTree.Element("Image"))
         steps = _tag_steps(tiff, largest.keyframe) | _ome_steps(image)
+        lenses, rgb = ome_lenses(ome, image), largest.keyframe.photometric == tifffile.PHOTOMETRIC.RGB
         pages = (page for n in numbers if tiff.series[n].is_multifile for page in tiff.series[n])
         files = tuple({Path(page.parent.filehandle.path) for page in pages if page is not None})
     axes = tuple(_name(letters, axis, data.shape[axis]) for axis in range(len(letters)))
@@ -47,7 +49,9 @@ def read_tiff(path: Path) -> Stack:
     translate = tuple(origins.get(letter, 0.0) for letter in letters)
     names = tuple(channel.get("Name", "") for channel in image.iterfind(".//{*}Channel"))
     names = names if "C" in letters and all(names) else ()
-    return Stack(data, axes, scale, units, path.name, translate, names, files=files)
+    if rgb and "S" in letters[:-1] and "C" not in letters:  # each colour is stored as a plane of its own
+        names = COLOURS[: data.shape[letters.index("S")]]
+    return Stack(data, axes, scale, units, path.name, translate, names, files=files, lenses=lenses)
 
 
 def spans_files(path: Path) -> bool:

@@ -13,11 +13,11 @@ from numpy.typing import DTypeLike
 from ..base.arrays import Array
 from ..data.indexing import subarray
 from ..data.stack import MICROMETRE, PIXEL, Stack
+from ..data.units import LENGTHS, TIMES
 from .atomic import atomic
 from .placement import Found, check_not_read, edges_of, image_stack
 from .reading import PathLike
 from .script import describe
-from .units import LENGTHS, TIMES
 
 _WIDER = {"float16": "float32", "int64": "float64", "uint64": "float64"}  # for the types that OME lacks
 

@@ -111,6 +111,8 @@ class ZarrOutput(Output):
         covered = ("mask", "dark", "flat")  # by the checksum
         identity = {name: literal(one) or tokenize(one) for name, one in asked.items() if name not in covered}
         identity["the pixels"] = f"{job.stack.shape} {checksum}"
+        if job.stack.lenses:
+            identity["the lenses"] = f"{job.stack.lenses} {job.stack.scale}"
         identity["the program's version"] = version("napari-subpixel")
         self.checkpoint = Checkpoint(self.path, identity, self.overwrite)
 

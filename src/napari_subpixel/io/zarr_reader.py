@@ -1,15 +1,19 @@
 """OME-Zarr images, at their finest level, and plain Zarr arrays."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import zarr
 
 from ..data.indexing import subarray
-from ..data.stack import PIXEL, Stack, axis_name
+from ..data.lens import Lens
+from ..data.stack import COLOURS, PIXEL, Stack, axis_name
+from ..data.units import unit_symbol
+from .ome_lenses import ome_lenses
 from .reading import Unreadable
-from .units import unit_symbol
 
 
 def read_zarr(path: Path) -> Stack:
@@ -18,7 +22,9 @@ def read_zarr(path: Path) -> Stack:
         attributes: Any = node.attrs.asdict()
         ome = attributes.get("ome", attributes)  # version 0.5 moved the metadata under "ome"
         if "multiscales" in ome:
-            return _ome_image(node, ome, attributes.get("subpixel", {}))
+            return replace(
+                _ome_image(node, ome, attributes.get("subpixel", {})), lenses=_lenses(path / node.path)
+            )
         if "subpixel" in attributes:
             raise Unreadable("it is an unfinished result, which the same command will complete")
         members = sorted(name for name in node if name != "OME")
@@ -29,6 +35,16 @@ def read_zarr(path: Path) -> Stack:
     labels = getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS")
     axes = [axis_name(label) for label in labels] if labels and all(labels) else _usual_axes(node.shape)
     return Stack.plain(node, axes)
+
+
+def _lenses(image: Path) -> tuple[Lens | None, ...]:
+    """OME-Zarr has no place for a lens, but bioformats2raw keeps the OME-XML beside its numbered images."""
+    record = image.parent / "OME" / "METADATA.ome.xml"
+    if not (image.name.isdecimal() and record.is_file()):
+        return ()
+    ome = ElementTree.parse(record).getroot()
+    images = ome.findall("{*}Image")[int(image.name) :]
+    return ome_lenses(ome, images[0]) if images else ()
 
 
 def _usual_axes(shape: tuple[int, ...]) -> list[str]:
@@ -49,6 +65,9 @@ def _ome_image(group: zarr.Group, ome: dict[str, Any], ours: dict[str, Any]) -> 
         scale, translate = scale * stretch, translate * stretch + transform.get("translation", 0.0)
     names = [axis["type"] if axis.get("type") in ("time", "channel") else axis["name"] for axis in axes]
     labels = tuple(channel.get("label", "") for channel in ome.get("omero", {}).get("channels", []))
+    for axis, size in zip(axes, array.shape, strict=True):
+        if axis_name(axis["name"]) == "colour":  # the format has no other way to tell RGB from stains
+            labels = COLOURS[:size]
     # Many writers pad every image to five axes.
     kept = [axis for axis, size in enumerate(array.shape) if size > 1 or axis >= array.ndim - 2]
     padding = {axis: 0 for axis in range(array.ndim) if axis not in kept}

@@ -10,9 +10,9 @@ import zarr
 
 from ..base.arrays import Array, Window, binned
 from ..data.stack import Stack
+from ..data.units import LENGTHS, TIMES, UNITS
 from ..run.job import BLOCK_STEP
 from .tiff_writer import converted
-from .units import LENGTHS, TIMES, UNITS
 
 OVERVIEW_SIDE = 2048
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..base.arrays import Index, Window
 from ..base.workers import core_count
+from ..calibrate.known import Known
 from ..data.corrections import corrected_frames
 from ..data.frames import Frames
 from ..data.stack import Stack
@@ -63,6 +64,7 @@ class Job:
         frames = corrected_frames(stack, settings.mask, settings.dark, settings.flat, settings.gamma)
         self._frames = frames = frames.only(indices)
         self.known = validation.what_is_known(settings, frames, self.method)
+        """Of all planes alike. `known_of` adds what differs between them."""
         self.calibration = validation.given_calibration(settings, frames, self.known, movie=bool(sliding))
         self.window, self.notes = validation.chosen_window(settings.region, stack.frame_shape)
 
@@ -84,6 +86,10 @@ class Job:
     def frames(self, plane: Plane) -> Frames:
         mask = self._frames.mask and self._frames.mask.plane(plane.place)
         return replace(self._frames, stack=self.stacks[plane.array].plane(plane.place), mask=mask)
+
+    def known_of(self, plane: Plane) -> Known:
+        lenses = validation.lenses_of(self.stacks[plane.array].plane(plane.place))
+        return replace(self.known, lenses=None if self.known.psf else lenses)
 
 
 def method_of(settings: Settings) -> Method:

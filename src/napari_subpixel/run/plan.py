@@ -49,7 +49,7 @@ class PlanePlan:
         if self.timeline is None:
             studied = surroundings(job.window, self.frames.shape)
             self.frames = yield from part(self.frames.spooled(studied), 0, 0.1)
-        return (yield from part(self._estimated(job.known, leads), 0.1, 1))
+        return (yield from part(self._estimated(job.known_of(self.plane), leads), 0.1, 1))
 
     def tasks(self, calibrations: Calibrations) -> Steps[Iterator[Task]]:
         job, place = self.job, self.plane.place

@@ -5,11 +5,12 @@ import numpy as np
 from .job import Job, Plane
 from .series import Series
 from .task import Calibrations
+from .validation import lenses_of
 
 # What the estimating depends on, and cannot be applied on top of a calibration.
 _DECISIVE = (
     *("frame_axis", "channel_axis", "frames", "reference", "mask", "dark", "flat", "gamma"),
-    *("motion", "shifts", "method", "priors", "calibration"),
+    *("motion", "shifts", "method", "priors", "calibration", "emission", "stains", "offset", "gain"),
 )
 
 
@@ -28,8 +29,10 @@ def _still_holds(earlier: Series, job: Job) -> bool:
     pairs = ((getattr(old, name), getattr(settings, name)) for name in _DECISIVE)
     results = [result for series in (earlier, *earlier.siblings) for result in series.results.values()]
     plane_shape = job.frames(job.planes[0]).stack.shape
+    lenses = {lenses_of(job.frames(plane).stack) for plane in job.planes}
     return (
         all(result.source.stack.shape == plane_shape for result in results)
+        and all(lenses_of(result.source.stack) in lenses for result in results)
         and (earlier.sliding, earlier.shared_motion) == (sliding, job.shared_motion)
         and len(earlier.siblings) == len(job.stacks) - 1
         and earlier.layout.shape[: earlier.layout.kept] == layout.shape[: layout.kept]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from ..base.arrays import Array
 from ..data.stack import Stack, guess_axes
 from ..methods import METHODS
@@ -51,6 +53,10 @@ class Settings:
     out: Any = None
     threads: int | None = None
     scheduler: Any = None
+    emission: bool | None = None
+    stains: bool | None = None
+    offset: float | None = None
+    gain: float | None = None
 
     def __post_init__(self) -> None:
         factor = self.factor
@@ -66,12 +72,29 @@ class Settings:
             raise ValueError(f"method must be one of {', '.join(METHODS)}, got {self.method!r}.")
         for name in ("strength", "gamma"):
             value = getattr(self, name)
-            if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            if not _above(value, 0):
                 raise ValueError(f"{name} must be a number above 0, got {value!r}. 1 changes nothing.")
         if self.threads is not None and not (isinstance(self.threads, Integral) and self.threads >= 1):
             raise ValueError(f"threads must be at least 1, or None for every core, got {self.threads!r}.")
         if self.shifts is not None and self.motion not in ("auto", "translation"):
             raise ValueError("shifts fix the motion as a translation. Give either shifts or motion.")
+        for name in ("emission", "stains"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_ | None):
+                raise ValueError(f"{name} must be True, False, or None to find out, got {value!r}.")
+            object.__setattr__(self, name, None if value is None else bool(value))
+        if self.offset is not None and not _above(self.offset, -math.inf):
+            raise ValueError(f"offset must be in counts, or None to estimate it, got {self.offset!r}.")
+        if self.gain is not None and not _above(self.gain, 0):
+            raise ValueError(
+                f"gain must be in counts per photoelectron and above 0, or None, got {self.gain!r}."
+            )
+        if self.offset is not None and self.dark is not None:
+            raise ValueError("A dark frame holds the camera's offset already. Give either dark or offset.")
+
+
+def _above(value: Any, least: float) -> bool:
+    """Whether it is a finite number above `least`."""
+    return isinstance(value, Real) and least < float(value) < math.inf
 
 
 def settings_for(stack: Stack, factor: int, **settings: Any) -> Settings:

@@ -10,11 +10,15 @@ from ..base.arrays import Array, Window
 from ..calibrate.known import Known
 from ..data.frames import Frames
 from ..data.limits import MOST_FRAMES
+from ..data.stack import COLOURS, Stack, axis_name
+from ..data.units import NANOMETRES
 from ..methods.protocol import Method
 from ..model.calibration import Calibration
 from ..model.motion import Motion
-from ..model.psf import PSF, GaussianPSF
+from ..model.psf import PSF, DiffractionPSF, GaussianPSF
 from .settings import Settings
+
+LOWEST_CUTOFF = 0.02  # cycles per pixel; below it, a file's pixel size is wrong
 
 
 def chosen_frames(settings: Settings, count: int) -> tuple[int, ...]:
@@ -75,7 +79,23 @@ def what_is_known(settings: Settings, frames: Frames, method: Method) -> Known:
         raise ValueError(f"priors must hold one Prior for each of the {frames.channels} channels.")
     kinds = tuple(kind for kind in method.motions if settings.motion in ("auto", kind))
     motion, (psf, frame_blur) = _given_motion(settings, len(frames)), _given_blur(settings.psf, len(frames))
-    return Known(frames.indices, kinds, reference, excluded, motion, psf, frame_blur, settings.priors)
+    return Known(
+        *(frames.indices, kinds, reference, excluded, motion, psf, frame_blur, settings.priors),
+        emission=settings.emission,
+        stains=_stains(frames.stack) if settings.stains is None else settings.stains,
+        offset=None if settings.offset is None else float(settings.offset),
+        gain=None if settings.gain is None else float(settings.gain),
+    )
+
+
+def lenses_of(plane: Stack) -> tuple[DiffractionPSF | None, ...] | None:
+    """The PSF of each channel's lens, or None if no channel has one."""
+    lenses = plane.lenses * plane.channels if len(plane.lenses) == 1 else plane.lenses
+    # Of oblong pixels, the longer side gives the least blur.
+    size = max(abs(plane.scale[a]) * NANOMETRES.get(plane.units[a], 0) for a in plane.picture_axes)
+    cutoffs = [lens.cutoff(size) if lens else 0 for lens in lenses]
+    psfs = tuple(DiffractionPSF(cutoff) if LOWEST_CUTOFF <= cutoff < np.inf else None for cutoff in cutoffs)
+    return psfs if any(psfs) and len(psfs) == plane.channels else None
 
 
 def check_method(method: Method, settings: Settings) -> None:
@@ -108,6 +128,13 @@ def given_calibration(settings: Settings, frames: Frames, known: Known, *, movie
             f"The calibration's reference, frame {calibration.reference}, is not chosen. Choose another."
         )
     return calibration
+
+
+def _stains(stack: Stack) -> bool | None:
+    """True if the stack shows that its channels are no colours. Otherwise only the pixels can tell."""
+    named = stack.channel_axis is not None and axis_name(stack.axes[stack.channel_axis]) == "channel"
+    colours = tuple(name.lower() for name in stack.channel_names[:3]) == COLOURS[:3]
+    return True if (named and not colours) or stack.channels not in (3, 4) else None
 
 
 def _frame_index(index: Any, count: int, name: str) -> int:

@@ -1,6 +1,6 @@
 """Units, spelled so that both OME and napari understand them."""
 
-from ..data.stack import MICROMETRE, PIXEL
+from .stack import MICROMETRE, PIXEL
 
 # Our symbol, then its name in OME-Zarr and in napari, then what ImageJ and people write.
 LENGTHS = {
@@ -23,7 +23,7 @@ TIMES = {
     "h": ("hour", "hr"),
     "d": ("day",),
 }
-NANOMETRES = {"nm": 1.0, MICROMETRE: 1e3, "mm": 1e6, "cm": 1e7}
+NANOMETRES = {"pm": 1e-3, "Å": 0.1, "nm": 1.0, MICROMETRE: 1e3, "mm": 1e6, "cm": 1e7, "m": 1e9}
 UNITS = LENGTHS | TIMES
 _SYMBOLS = {word.casefold(): symbol for symbol, words in UNITS.items() for word in (symbol, *words)}
 
