@@ -13,6 +13,7 @@ from zarr.storage import LocalStore
 import napari_subpixel as sp
 from napari_subpixel import io
 from napari_subpixel.cli import main
+from napari_subpixel.io.atomic import atomic
 from napari_subpixel.samples import simulate
 
 SHOT = simulate(shape=(32, 36), frames=6)
@@ -181,3 +182,17 @@ def test_a_full_disk_is_named_with_the_file_and_leaves_the_old_result(name, monk
     (line,) = capsys.readouterr().err.splitlines()
     assert f"{name}: no space left on device" in line
     assert contents().items() >= before.items()
+
+
+@pytest.mark.parametrize("part", ["priors", "psf", "motion"])
+def test_a_calibration_is_spared_if_only_a_part_of_it_is_used(part):
+    found = sp.reconstruct(SHOT.stack, **{part: getattr(io.read_calibration("out_calibration.npz"), part)})
+    with pytest.raises(ValueError, match="would replace the input"):
+        io.write_shifts("out_calibration.npz", found, overwrite=True)
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EACCES, errno.ENAMETOOLONG])
+def test_only_a_full_disk_gets_the_advice_to_make_room(code):
+    with pytest.raises(OSError, match=r"Cannot write new\.tif") as caught, atomic("new.tif", False):
+        raise OSError(code, os.strerror(code))
+    assert ("Make room" in str(caught.value)) == (code == errno.ENOSPC)

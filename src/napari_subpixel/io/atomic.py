@@ -1,5 +1,6 @@
 """A file appears whole or not at all. It replaces nothing unasked, and an input never."""
 
+import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -47,9 +48,9 @@ def naming_failures(path: Path) -> Iterator[None]:
     except OSError as error:
         if error.strerror is None:  # one of ours
             raise
-        raise type(error)(
-            f"Cannot write {path}: {error.strerror.lower()}. Make room on that disk, or choose another place."
-        ) from error
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "Make room on that disk, or choose another place" if full else "Choose another name or place"
+        raise type(error)(f"Cannot write {path}: {error.strerror.lower()}. {remedy}.") from error
 
 
 @contextmanager

@@ -58,7 +58,8 @@ def read_calibration(path: PathLike) -> Calibration:
     if not isinstance(calibration, Calibration):
         raise ValueError(f"{path} is not a calibration of one picture. Export one.")
     files = [Path(path).expanduser().resolve()]
-    read_from(files, calibration.motion)
+    for part in (calibration.motion, calibration.psf, *calibration.priors):  # each can be a setting
+        read_from(files, part)
     return read_from(files, calibration)
 
 

@@ -29,7 +29,8 @@ def image_stack(found: Found, source: Stack | None = None) -> Stack:
 def files_read(settings: Settings, *stacks: Stack | None) -> list[Path]:
     """Those behind the stacks and the settings, as far as their arrays know them."""
     arrays = settings.mask, settings.dark, settings.flat, getattr(settings.psf, "kernel", None)
-    values = (*arrays, settings.shifts, settings.motion, settings.calibration)
+    estimates = settings.psf, settings.shifts, settings.motion, settings.calibration, *(settings.priors or ())
+    values = (*arrays, *estimates)
     return [*chain(*(stack.files for stack in stacks if stack), *map(backing_files, values))]
 
 
