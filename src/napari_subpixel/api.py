@@ -39,7 +39,7 @@ def reconstruct(
     nonnegative: bool = Settings.nonnegative,
     dark: Any = None,
     flat: Any = None,
-    gamma: float = Settings.gamma,
+    gamma: float | str | None = Settings.gamma,
     offset: float | None = None,
     gain: float | None = None,
     emission: bool | None = None,
@@ -65,7 +65,8 @@ def reconstruct(
     frames, exclude : slice or indices
         The frames to use, and those among them to leave out.
     reference : int
-        The frame whose grid, units and content the result has. By default, the first usable one.
+        The frame whose grid, units and content the result has. By default the first that agrees with
+        the majority or, with a `region`, the first chosen one that is usable.
     region : (row slice, column slice)
         The part of the reference frame to reconstruct. Only it and its surroundings are read. One that
         reaches past the frame is cut to it, and a note says so.
@@ -87,8 +88,8 @@ def reconstruct(
         Keep the image at or above zero. This biases a dark, noisy background upwards.
     dark, flat : array-like, (rows, columns[, channels])
         Pictures of no light and of even light, as recorded. The result is corrected for them.
-    gamma : float
-        The exponent that turns the values into light: about 2.2 for ordinary video.
+    gamma : float, "srgb" or "bt709"
+        The exponent or the curve that turns the values into light. By default a `Stack`'s own, and else 1.
     offset, gain : float
         The camera's, in counts and in counts per photoelectron. By default they are estimated.
     emission : bool

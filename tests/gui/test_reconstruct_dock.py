@@ -263,3 +263,17 @@ def test_a_new_region_gets_its_own_motion(dock, viewer, shot, run):
     run(dock)
     dock.region.region.value = viewer.add_shapes([[[4, 60], [35, 91]]])
     np.testing.assert_array_equal(run(dock).image, sp.reconstruct(halves, region=np.s_[4:36, 60:92]).image)
+
+
+def test_no_folded_setting_carries_over_to_the_next_file(dock, viewer, source):
+    untouched = vars(dock.request().settings)
+    dock.camera.gamma.value, dock.camera.gain.value, dock.camera.dark.value = 1.8, "2", source
+    dock.optics.kind.value, dock.method.strength.value, dock.method.emission.value = "Gaussian", 3, True
+    dock.movie.wanted.value = True
+    asked = dock.request().settings
+    assert (asked.gamma, asked.gain, asked.emission) == (1.8, 2, True)
+    dock.files.add(sp.samples.load_sample("video"))
+    request = dock.request()
+    assert vars(request.settings) == untouched | {"channel_axis": 3}
+    assert not request.loaders and request.sliding is None
+    assert request.job().settings.gamma == 2.2 and "2.2" in dock.camera.gamma.native.text()

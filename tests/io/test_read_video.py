@@ -7,6 +7,7 @@ import pytest
 
 from napari_subpixel import io
 from napari_subpixel.io import video_reader
+from napari_subpixel.io.video_reader import ACCURATE
 from napari_subpixel.samples import simulate
 
 SHIFTS = np.arange(30)[:, None] * [0.4, 0.9]
@@ -41,7 +42,8 @@ def record(path, codec, frames=COLOUR, source="rgb24", stored="yuv420p", times=r
 
 def played(path):
     with av.open(path) as container:
-        return np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+        frames = container.decode(video=0)
+        return np.stack([one.to_ndarray(format="rgb24", interpolation=ACCURATE) for one in frames])
 
 
 @pytest.mark.parametrize(("name", "codec"), FORMS)

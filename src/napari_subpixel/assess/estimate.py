@@ -9,7 +9,7 @@ import numpy as np
 from ..base.arrays import Array, Window
 from ..base.workers import Workers, open_workers
 from ..data.frames import Frames
-from ..data.gamma import encoded
+from ..data.gamma import Gamma, encoded
 from ..model.calibration import Calibration
 from ..model.camera import Camera
 
@@ -71,7 +71,7 @@ class Estimate:
         return f"<{type(self).__name__}: {size} from {used} of {len(self.frames)} frames, {motion}>"
 
 
-def encoded_deviation(light: Array, deviation: Array, gamma: float) -> Array:
+def encoded_deviation(light: Array, deviation: Array, gamma: Gamma) -> Array:
     """How a standard deviation of linear light looks once it is gamma-encoded."""
     if gamma == 1:
         return deviation

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ..data.gamma import CURVES
 from ..methods import METHODS
 from ..methods.published.options import PUBLISHED_METHODS
 from ..run.movie.sliding import Sliding
@@ -70,7 +71,7 @@ def _add_frames(parser: ArgumentParser) -> None:
     add("--frames", type=frames, metavar="LIST", help="such as 10:40, ::2 or 0,4,8:12; default: all")
     add("--exclude", type=indices, metavar="LIST", help="frames to leave out")
     add("--reference", type=int, metavar="FRAME", help="whose view to show; default: the first usable")
-    add("--region", type=region, metavar="ROWS,COLUMNS", help="such as 100:200,50:150")
+    add("--region", type=region, metavar="ROWS,COLUMNS", help="of the reference, such as 100:200,50:150")
     add("--mask", type=Path, metavar="FILE", help="a picture or stack that is black where pixels are bad")
 
 
@@ -90,7 +91,7 @@ def _add_optics(parser: ArgumentParser) -> None:
     add("--flat", type=Path, metavar="FILE", help="a flat frame, or a stack of them")
     add("--offset", type=float, metavar="COUNTS", help="the camera's; default: estimated")
     add("--gain", type=float, metavar="COUNTS", help="per photoelectron; default: estimated")
-    add("--gamma", type=float, help=f"2.2 for gamma-encoded video; default: {Settings.gamma:g}")
+    add("--gamma", type=gamma, help=f"an exponent, {' or '.join(CURVES)}; default: from the file")
 
 
 def _add_method(parser: ArgumentParser) -> None:
@@ -130,6 +131,10 @@ def _add_machine(parser: ArgumentParser) -> None:
 
 def numbers(text: str) -> tuple[float, ...]:
     return tuple(float(part) for part in text.split(","))
+
+
+def gamma(text: str) -> float | str:
+    return text.lower() if text.lower() in CURVES else float(text)
 
 
 def indices(text: str) -> tuple[int, ...]:

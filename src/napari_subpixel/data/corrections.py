@@ -7,12 +7,12 @@ import numpy as np
 
 from ..base.arrays import Array
 from .frames import Frames
-from .gamma import decoded
+from .gamma import Gamma, decoded
 from .indexing import take
 from .stack import Stack
 
 
-def corrected_frames(stack: Stack, mask: Any, dark: Any, flat: Any, gamma: float) -> Frames:
+def corrected_frames(stack: Stack, mask: Any, dark: Any, flat: Any, gamma: Gamma) -> Frames:
     """All frames of all planes, to be read with these corrections. Each array may be None."""
     response = None
     if dark is not None:

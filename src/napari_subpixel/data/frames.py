@@ -8,7 +8,7 @@ import numpy as np
 
 from ..base.arrays import Array, Window
 from ..base.steps import Steps
-from .gamma import decoded, encoded
+from .gamma import Gamma, decoded, encoded
 from .indexing import finest, shape_of
 from .spool import spooled
 from .stack import Stack
@@ -22,7 +22,7 @@ class Frames:
     indices: tuple[int, ...]
     bounds: Window
     """The part of each frame that may be read."""
-    gamma: float = 1.0
+    gamma: Gamma = 1.0
     dark: Array | None = None
     """(channels or 1, rows, columns) subtracted from every frame."""
     response: Array | None = None

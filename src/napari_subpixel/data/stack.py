@@ -59,6 +59,8 @@ class Stack:
         The axes that a job takes for its frames and its channels, as `with_axes` has set them.
     lenses : tuple of Lens or None
         One for each index along the axis named "channel", or a single one for all. Empty if none is known.
+    gamma : float, "srgb" or "bt709"
+        The transfer curve that its file states or implies. 1 is linear.
 
     Examples
     --------
@@ -81,6 +83,7 @@ class Stack:
     frame_axis: int = 0
     channel_axis: int | None = None
     lenses: tuple[Lens | None, ...] = ()
+    gamma: float | str = 1.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "translate", self.translate or (0.0,) * len(self.shape))

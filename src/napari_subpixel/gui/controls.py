@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
+from magicgui.widgets.bases import ValueWidget
 from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import QEvent, QSize, Qt
@@ -60,6 +61,7 @@ class Form(Container):
     def __init__(self, *widgets: Widget) -> None:
         super().__init__(widgets=widgets)
         self.margins = (0, 0, 0, 0)
+        self._initial = [(widget, widget.value) for widget in widgets if isinstance(widget, ValueWidget)]
         layout = self.native.layout()
         layout.setSpacing(4)
         for line in (layout.itemAt(place).widget().layout() for place in range(layout.count())):
@@ -67,6 +69,10 @@ class Form(Container):
                 line.itemAt(0).widget().setFixedWidth(LABEL_WIDTH)
                 line.itemAt(0).widget().setWordWrap(True)
                 line.setStretch(1, 1)
+
+    def reset(self) -> None:
+        for widget, value in self._initial:
+            widget.value = value
 
     def show_rows(self, choice: Any, rows: Mapping[str, Collection[Widget]]) -> None:
         """From now on show, of `rows`, only those that belong to the chosen value."""

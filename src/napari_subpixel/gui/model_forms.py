@@ -8,12 +8,13 @@ import numpy as np
 from magicgui.widgets import CheckBox, FloatSpinBox, LineEdit, SpinBox, Widget
 from napari.layers import Image
 
+from ..data.gamma import curve_title
 from ..methods import METHODS
 from ..methods.published.options import PUBLISHED_METHODS, Sar
 from ..model.psf import PSF, WIDEST_SIGMA, DiffractionPSF, MeasuredPSF
 from ..run.settings import MOTIONS, Settings
 from .controls import Choice, Form, LayerChoice, field_docs
-from .inputs import PixelLoader, frame_from, pixels_of
+from .inputs import LayerSnapshot, PixelLoader, frame_from, pixels_of
 from .runs import is_output
 
 
@@ -84,14 +85,20 @@ class CameraForm(Form):
     def __init__(self) -> None:
         self.dark = _picture("Dark frame", "Taken with no light. A stack is averaged.")
         self.flat = _picture("Flat frame", "Taken in even light. A stack is averaged.")
-        tip = "1 for a scientific camera, and 2.2 for ordinary video and photographs."
-        self.gamma = _number("Gamma", tip, value=Settings.gamma, min=0.1, max=5, step=0.1)
+        tip = "1 for a scientific camera, and 2.2 for ordinary video and photographs. 0 follows the file."
+        self.gamma = _number("Gamma", tip, value=0, max=5, step=0.1)
+        self.gamma.native.setSpecialValueText("automatic")
         self.offset = _optional("Offset", "What the camera records without light, in counts.", "estimate")
         self.gain = _optional("Gain", "In counts per photoelectron.", "estimate")
         super().__init__(self.dark, self.flat, self.offset, self.gain, self.gamma)
 
     def arguments(self) -> dict[str, Any]:
-        return {name: _option_value(getattr(self, name)) for name in ("offset", "gain", "gamma")}
+        values = {name: _option_value(getattr(self, name)) for name in ("offset", "gain")}
+        return values | {"gamma": self.gamma.value or None}
+
+    def take_curve(self, layer: Image) -> None:
+        gamma = LayerSnapshot.of(layer).stack.gamma
+        self.gamma.native.setSpecialValueText(f"automatic ({curve_title(gamma)})")
 
     def loaders(self, channels: int | None) -> dict[str, PixelLoader]:
         layers = {"dark": self.dark.value, "flat": self.flat.value}

@@ -138,6 +138,7 @@ class ReconstructDock(Dock):
         self.frames.refresh(self.viewer, layer)
         if layer is not None and layer is not self._fitted:
             self.optics.take_pixel_size(layer)
+            self.camera.take_curve(layer)
             if self.frames.frame_axis.value is None:
                 self.folds["Frames"].unfold()
         self._fitted = layer
@@ -160,6 +161,9 @@ class ReconstructDock(Dock):
         self.region.region.value = self.region.mask.value = None
         self.reuse.shifts.line_edit.value = self.reuse.calibration.line_edit.value = ""
         self.output.store.line_edit.value = ""
+        for form in (self.movie, self.optics, self.camera, self.method):
+            form.reset()
+        self.frames.shared_motion.value, self._fitted = False, None
         if not self.busy:
             self.message.say("")
         self.refresh()

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ..data.gamma import white_of
 from ..data.lens import Lens
 from ..data.stack import PIXEL, Stack, axis_name
 from ..data.units import unit_symbol
@@ -35,6 +36,7 @@ def layer_data(stack: Stack) -> list[LayerData]:
             "subpixel_files": [str(file) for file in stack.files],
             "channel_names": stack.channel_names,
             "subpixel_lenses": [lens and asdict(lens) for lens in stack.lenses],
+            "subpixel_gamma": stack.gamma,
         },
     }
     return [([stack.data, *stack.coarser] if stack.coarser else stack.data, state, "image")]
@@ -62,6 +64,8 @@ def stack_from_layer(data: Any, state: dict[str, Any]) -> Stack:
         files=tuple(map(Path, state["metadata"].get("subpixel_files", ()))),
         # A channel that napari has split off has the metadata of all, and does not say which it is.
         lenses=lenses if len(lenses) in (1, channels) else (),
+        # A layer that was derived from the file's, and has another type, no longer holds its levels.
+        gamma=state["metadata"].get("subpixel_gamma", 1.0) if white_of(data) else 1.0,
     )
 
 

@@ -9,12 +9,14 @@ import imagecodecs
 import imageio.v3 as imageio
 import numpy as np
 from natsort import natsorted, ns
+from PIL import Image, ImageSequence
 
 from ..base.arrays import Array, Index
 from ..data import lazy
 from ..data.stack import PIXEL, Stack
 from .reading import FRAME_SUFFIXES, TIFF_SUFFIXES, Unreadable
 from .tiff_reader import read_tiff, spans_files
+from .transfer_curves import picture_curve
 
 
 def read_picture(path: Path) -> Stack:
@@ -22,17 +24,29 @@ def read_picture(path: Path) -> Stack:
     if suffix in TIFF_SUFFIXES:
         return read_tiff(path)
     if suffix == ".gif":
-        frames = imageio.imread(path, plugin="pillow", mode="RGB")
-        if (frames == frames[..., :1]).all():  # a GIF has no way to say that it is grey
-            return Stack.plain(frames[..., 0].copy(), ("time", "y", "x"))
-        return Stack.plain(frames, ("time", "y", "x", "colour"))
+        return _read_gif(path)
     if suffix == ".png":  # Pillow would cut 16-bit colour to 8 bits
         pixels = imagecodecs.png_decode(path.read_bytes())
     else:
         pixels = imageio.imread(path, plugin="pillow", index=0, rotate=True)
     if pixels.shape[2:] == (2,):  # grey and opacity
         pixels = pixels[..., 0]
-    return Stack.plain(pixels, ("y", "x", "colour")[: pixels.ndim])
+    stack = Stack.plain(pixels, ("y", "x", "colour")[: pixels.ndim])
+    return replace(stack, gamma=picture_curve(path, pixels))
+
+
+def _read_gif(path: Path) -> Stack:
+    with Image.open(path) as gif:
+        each = ImageSequence.Iterator(gif)
+        shown = [(np.asarray(frame.convert("RGB")), frame.info.get("duration", 0)) for frame in each]
+    frames, milliseconds = map(np.stack, zip(*shown, strict=True))
+    if (frames == frames[..., :1]).all():  # a GIF has no way to say that it is grey
+        frames = frames[..., 0].copy()
+    stack = Stack.plain(frames, ("time", "y", "x", "colour")[: frames.ndim])
+    stack = replace(stack, gamma=picture_curve(path, frames[0]))
+    if not (step := float(np.median(milliseconds)) / 1000):
+        return stack
+    return replace(stack, scale=(step, *stack.scale[1:]), units=("s", *stack.units[1:]))
 
 
 def read_folder(folder: Path) -> Stack:

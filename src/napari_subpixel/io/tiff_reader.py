@@ -1,9 +1,10 @@
 """TIFF files, with the axes and the pixel size that ImageJ, OME and others record."""
 
 import json
+import re
 import struct
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,14 @@ import numpy as np
 import tifffile
 
 from ..base.arrays import Array, Index
+from ..data.gamma import white_of
 from ..data.lazy import SMALL_BYTES, LazyArray
+from ..data.lens import Lens
 from ..data.stack import COLOURS, MICROMETRE, PIXEL, Stack, axis_name
 from ..data.units import unit_symbol
 from .ome_lenses import ome_lenses
 from .reading import Unreadable
+from .transfer_curves import profile_curve
 
 AxisSteps = dict[str, tuple[float, str]]
 """The step and its unit, by tifffile's letter for the axis."""
@@ -40,7 +44,8 @@ def read_tiff(path: Path) -> Stack:
         ome = ElementTree.fromstring(tiff.ome_metadata or "<OME/>")
         image = next(iter(ome.findall("{*}Image")[numbers[0] :]), ElementTree.Element("Image"))
         steps = _tag_steps(tiff, largest.keyframe) | _ome_steps(image)
-        lenses, rgb = ome_lenses(ome, image), largest.keyframe.photometric == tifffile.PHOTOMETRIC.RGB
+        lenses = ome_lenses(ome, image) or _lsm_lenses(tiff.lsm_metadata or {})
+        rgb, profile = largest.keyframe.photometric == tifffile.PHOTOMETRIC.RGB, largest.keyframe.iccprofile
         pages = (page for n in numbers if tiff.series[n].is_multifile for page in tiff.series[n])
         files = tuple({Path(page.parent.filehandle.path) for page in pages if page is not None})
     axes = tuple(_name(letters, axis, data.shape[axis]) for axis in range(len(letters)))
@@ -51,7 +56,10 @@ def read_tiff(path: Path) -> Stack:
     names = names if "C" in letters and all(names) else ()
     if rgb and "S" in letters[:-1] and "C" not in letters:  # each colour is stored as a plane of its own
         names = COLOURS[: data.shape[letters.index("S")]]
-    return Stack(data, axes, scale, units, path.name, translate, names, files=files, lenses=lenses)
+    gamma = json.loads(ome.findtext(".//{*}MapAnnotation//{*}M[@K='subpixel gamma']") or "null")
+    gamma = (white_of(data) and (gamma or (rgb and profile_curve(profile)))) or 1.0
+    stack = Stack(data, axes, scale, units, path.name, translate, names, files=files)
+    return replace(stack, lenses=lenses, gamma=gamma)
 
 
 def spans_files(path: Path) -> bool:
@@ -166,7 +174,20 @@ def _tag_steps(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> AxisSteps:
         steps["Z"] = abs(float(imagej.get("spacing", 1))) or 1.0, unit_symbol(imagej.get("zunit", unit))
     if imagej.get("finterval"):
         steps["T"] = float(imagej["finterval"]), unit_symbol(imagej.get("tunit", "s"))
+    for letter in "XYZ":
+        if (metres := (tiff.lsm_metadata or {}).get(f"VoxelSize{letter}", 0)) > 0:
+            steps[letter] = 1e6 * metres, MICROMETRE
     return steps
+
+
+def _lsm_lenses(lsm: dict[str, Any]) -> tuple[Lens | None, ...]:
+    """Zeiss gives the aperture in a name such as "Plan-Apochromat 63x/1.4 Oil", and each band in metres."""
+    aperture = re.search(r"x/ ?(\d\.\d+)", lsm.get("ScanInformation", {}).get("Objective", ""))
+    if aperture is None:
+        return ()
+    bands = lsm.get("ChannelWavelength", ())
+    lenses = (Lens(float(aperture[1]), 1e9 * float(np.mean(band)), confocal=True) for band in bands)
+    return tuple(lens if lens.plausible else None for lens in lenses)
 
 
 def _ome_steps(image: ElementTree.Element) -> AxisSteps:

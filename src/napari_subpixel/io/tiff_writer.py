@@ -150,6 +150,8 @@ def _metadata(stack: Stack, axis_of: dict[str, int], description: str) -> dict[s
         # OME's own positions are those of the stage, which say nothing of a pixel's centre.
         "MapAnnotation": {"subpixel origin": json.dumps(origin)},
     }
+    if stack.gamma != 1:
+        metadata["MapAnnotation"]["subpixel gamma"] = json.dumps(stack.gamma)
     if stack.channel_names and "C" in axis_of:
         metadata["Channel"] = {"Name": [_printable(name) for name in stack.channel_names]}
     for letter in axis_of.keys() & set("XYZT"):

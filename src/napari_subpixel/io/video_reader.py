@@ -9,23 +9,39 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import Interpolation
 
 from ..base.arrays import Array, Index
 from ..data.lazy import LazyArray
 from ..data.stack import Stack
 from .reading import Unreadable
+from .transfer_curves import CODED, in_colour
+
+SCIENTIFIC = (".avi", ".ser")  # what microscopes and telescopes record to
+# By default FFmpeg repeats the chroma and rounds down, which leaves blocks and darkens every frame.
+ACCURATE = (
+    Interpolation.BICUBIC
+    | Interpolation.ACCURATE_RND
+    | Interpolation.FULL_CHR_H_INT
+    | Interpolation.FULL_CHR_H_INP
+)
 
 
 def read_video(path: Path) -> Stack:
     with path.open("rb") as file, av.open(file, "r") as container:
         if not container.streams.video:
             raise Unreadable("it has no video track")
-        rate = container.streams.video[0].average_rate
+        rate, codec = container.streams.video[0].average_rate, container.streams.video[0].codec_context
+        stated, consumer = (
+            CODED.get(codec.color_trc),
+            path.suffix.lower() not in SCIENTIFIC and codec.codec.lossy,
+        )
         count, stamps, keyframes = _list_frames(container)
     decoder = _Decoder(path, stamps, keyframes)
     first = decoder((0,), ())
     data = LazyArray((count, *first.shape), first.dtype, 1, decoder, (1, *first.shape))
     stack = Stack.plain(data, ("time", "y", "x", "colour")[: data.ndim])
+    stack = replace(stack, gamma=stated or ("bt709" if consumer and in_colour(first) else 1.0))
     if not rate:
         return stack
     return replace(stack, scale=(float(1 / rate), *stack.scale[1:]), units=("s", *stack.units[1:]))
@@ -112,4 +128,4 @@ def _pixels(frame: av.VideoFrame) -> Array:
     stored = frame.format  # a Bayer mosaic's bits are listed as shared out among its colours
     deep = (stored.bits_per_pixel if stored.is_bayer else stored.components[0].bits) > 8
     forms = ("gray", "gray16le") if stored.name.startswith("gray") else ("rgb24", "rgb48le")
-    return np.rot90(frame.to_ndarray(format=forms[deep]), round(frame.rotation / 90))
+    return np.rot90(frame.to_ndarray(format=forms[deep], interpolation=ACCURATE), round(frame.rotation / 90))

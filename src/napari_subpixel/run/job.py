@@ -11,6 +11,7 @@ from ..base.workers import core_count
 from ..calibrate.known import Known
 from ..data.corrections import corrected_frames
 from ..data.frames import Frames
+from ..data.gamma import curve_for, curve_title
 from ..data.stack import Stack
 from ..methods import METHODS
 from ..methods.protocol import Method, Size
@@ -22,6 +23,7 @@ from .settings import Settings
 
 BLOCK_SIDE = 2048  # result pixels: many tiles for the threads to share, and little to lose if interrupted
 BLOCK_STEP = 64  # input pixels; blocks start at its multiples, so that a pyramid can be binned block by block
+DECODED = "The values were taken as {}, going by the file. If they are linear light, give a gamma of 1."
 
 
 class Plane(NamedTuple):
@@ -53,6 +55,10 @@ class Job:
                     f"A sibling must have the stack's shape {stack.shape}, got {sibling.shape}. "
                     "Reconstruct it on its own."
                 )
+        self.notes: tuple[str, ...] = ()
+        if settings.gamma is None and stack.gamma != 1:
+            settings = replace(settings, gamma=stack.gamma)  # so that the settings alone repeat the run
+            self.notes = (DECODED.format(curve_title(stack.gamma)),)
         self.settings, self.shared_motion, self.sliding = settings, shared_motion, sliding
         axes = settings.frame_axis, settings.channel_axis
         self.stacks = [one.with_axes(*axes) for one in (stack, *siblings)]
@@ -61,12 +67,14 @@ class Job:
         validation.check_method(self.method, settings)
 
         indices = validation.chosen_frames(settings, stack.shape[stack.frame_axis])
-        frames = corrected_frames(stack, settings.mask, settings.dark, settings.flat, settings.gamma)
+        gamma = curve_for(settings.gamma or 1.0, stack.data)
+        frames = corrected_frames(stack, settings.mask, settings.dark, settings.flat, gamma)
         self._frames = frames = frames.only(indices)
         self.known = validation.what_is_known(settings, frames, self.method)
         """Of all planes alike. `known_of` adds what differs between them."""
         self.calibration = validation.given_calibration(settings, frames, self.known, movie=bool(sliding))
-        self.window, self.notes = validation.chosen_window(settings.region, stack.frame_shape)
+        self.window, cut = validation.chosen_window(settings.region, stack.frame_shape)
+        self.notes += cut
 
         layout = Layout.of(stack, self.window, settings.factor, indices[:: sliding.step] if sliding else None)
         self.blocks = blocks_of(self.window, settings.factor, self.method)

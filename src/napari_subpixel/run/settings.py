@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from ..base.arrays import Array
+from ..data.gamma import CURVES
 from ..data.stack import Stack, guess_axes
 from ..methods import METHODS
 from ..methods.published.driver import PublishedMethod
@@ -48,7 +49,7 @@ class Settings:
     nonnegative: bool = False
     dark: Any = None
     flat: Any = None
-    gamma: float = 1.0
+    gamma: float | str | None = None
     calibration: Calibration | None = None
     out: Any = None
     threads: int | None = None
@@ -70,10 +71,13 @@ class Settings:
             raise ValueError(f"motion must be one of {', '.join(MOTIONS)}, got {self.motion!r}.")
         if not isinstance(self.method, PublishedMethod) and self.method not in tuple(METHODS):
             raise ValueError(f"method must be one of {', '.join(METHODS)}, got {self.method!r}.")
-        for name in ("strength", "gamma"):
-            value = getattr(self, name)
-            if not _above(value, 0):
-                raise ValueError(f"{name} must be a number above 0, got {value!r}. 1 changes nothing.")
+        if not _above(self.strength, 0):
+            raise ValueError(f"strength must be a number above 0, got {self.strength!r}. 1 changes nothing.")
+        if not (_above(self.gamma, 0) or self.gamma in (None, *CURVES)):
+            raise ValueError(
+                f"gamma must be a number above 0, or one of {', '.join(CURVES)}, got {self.gamma!r}. "
+                "1 changes nothing."
+            )
         if self.threads is not None and not (isinstance(self.threads, Integral) and self.threads >= 1):
             raise ValueError(f"threads must be at least 1, or None for every core, got {self.threads!r}.")
         if self.shifts is not None and self.motion not in ("auto", "translation"):

@@ -1,5 +1,7 @@
 """The samples that come with the package. They are simulated when asked for, always alike."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..base.arrays import Array
@@ -48,7 +50,7 @@ def video() -> Stack:
     shake = np.cumsum(rng.normal((0, -0.15), 0.5, (16, 2)), axis=0)
     shot = simulate(scenes.shopfronts, (96, 156), shifts=shake - shake[0], noise=0.001, photons=8000)
     encoded = np.maximum(shot.stack, 0) ** (1 / 2.2)
-    return Stack.plain(_bytes(encoded), ("time", "y", "x", "colour"), "video")
+    return replace(Stack.plain(_bytes(encoded), ("time", "y", "x", "colour"), "video"), gamma=2.2)
 
 
 def beads() -> Stack:
