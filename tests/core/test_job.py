@@ -99,3 +99,14 @@ reconstruct(np.broadcast_to(np.uint8(0), (4, 2000, 2000)), 4)
         b"(ulimit) leaves 1.0 GB"
         in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr
     )
+
+
+def test_a_region_is_looked_for_in_the_first_usable_frame():
+    stack, region = simulate(shape=(40, 48), frames=10).stack, np.s_[8:32, 8:40]
+    stack[0, 14:24, 14:30] += 1  # which the other frames do not agree with
+    whole = reconstruct_series(stack)
+    assert whole.results[()].reference != 0
+    assert reconstruct_series(stack, region=region, earlier=whole).results[()].reference == 0
+    assert reconstruct(stack, region=region, frames=slice(2, 9), exclude=[2]).reference == 3
+    stack[0] = 0
+    assert reconstruct(stack, region=region).reference == 1

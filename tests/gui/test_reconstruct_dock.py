@@ -277,3 +277,29 @@ def test_no_folded_setting_carries_over_to_the_next_file(dock, viewer, source):
     assert vars(request.settings) == untouched | {"channel_axis": 3}
     assert not request.loaders and request.sliding is None
     assert request.job().settings.gamma == 2.2 and "2.2" in dock.camera.gamma.native.text()
+
+
+def test_a_region_belongs_to_the_frame_on_which_it_was_drawn(dock, viewer, source, run):
+    source.scale = 0.5, 0.2, 0.3
+    dock.draw_region()
+    shapes = viewer.layers["region"]
+    for frame in (2, 7):
+        viewer.dims.set_current_step(0, frame)
+        shapes.add_rectangles([[4, frame], [30, 40]])
+    viewer.dims.set_current_step(0, 0)
+    assert "on frame 7" in dock.size.value
+    assert run(dock).reference == 7
+    shapes.selected_data = {0}
+    assert dock.request().settings.reference == 2
+    dock.frames.exclude.value = "1-2"
+    assert dock.request().settings.reference == 3
+    dock.frames.first.value = 4
+    assert "drawn on frame 2" in dock.size.value
+    dock.frames.reference.value = "5"
+    assert dock.request().settings.reference == 5
+
+
+def test_a_shape_with_a_frame_axis_names_its_own_frame(dock, viewer, shot):
+    viewer.add_image(shot.stack)
+    dock.region.region.value = viewer.add_shapes([[[6, 4, 4], [6, 4, 30], [6, 30, 30], [6, 30, 4]]])
+    assert dock.request().settings.reference == 6

@@ -133,12 +133,16 @@ def picture_axes(layer: Image, frame_axis: int | None, channel_axis: int | None)
     return axes
 
 
-def region_from(shapes: Shapes, layer: Image, axes: list[int]) -> tuple[slice, slice]:
-    """The pixels of `layer` whose centres lie in the box around the selected shape, or else the last one."""
+def chosen_shape(shapes: Shapes) -> Array:
+    """The corners of the selected shape, or else of the last one."""
     if not shapes.nshapes:
         raise ValueError(f"Draw a rectangle in {shapes.name}, or set Region to the whole frame.")
-    corners = shapes.data[max(shapes.selected_data, default=-1)]
-    places = np.array([_converted(corner, shapes, layer) for corner in corners])[:, axes]
+    return shapes.data[max(shapes.selected_data, default=-1)]
+
+
+def region_from(shapes: Shapes, layer: Image, axes: list[int]) -> tuple[slice, slice]:
+    """The pixels of `layer` whose centres lie in the box around the chosen shape."""
+    places = np.array([_converted(corner, shapes, layer) for corner in chosen_shape(shapes)])[:, axes]
     sizes = np.array(pixels_of(layer).shape)[axes]
     starts = np.ceil(places.min(axis=0) - 1e-3).clip(0, sizes).astype(int).tolist()
     stops = (np.floor(places.max(axis=0) + 1e-3) + 1).clip(0, sizes).astype(int).tolist()

@@ -22,6 +22,7 @@ from .pictures import DIAGNOSTICS, diagnostic, edge_view
 from .plots import CAPTIONS, Plot
 from .result_layers import LayerSpec
 from .runs import LayerFactory, Run, latest_run, run_of
+from .stack_forms import nearest_frame
 
 EXPLANATION = (
     "A small weight, or a large variance, marks an edge across that direction: less is smoothed there."
@@ -98,7 +99,9 @@ class InspectDock(Dock):
         run, _ = self._subject
         settings, frame = run.request.settings, self.frame
         exclude = tuple(sorted(set(settings.exclude) ^ {frame}))
-        reference = None if settings.reference == frame else settings.reference
+        reference = settings.reference
+        if reference == frame:  # a region has moved least in the next frame
+            reference = settings.region and nearest_frame(frame, self.result.calibration.used_frames, exclude)
         with self.showing_errors():
             settings = replace(settings, exclude=exclude, reference=reference)
             request = replace(run.request, settings=settings, overwrite=True)  # a store is this run's own

@@ -42,7 +42,8 @@ class ReconstructDock(Dock):
         self.files = FileActions(self)
         actions = row(self.inspect_button, self.files.export_button, self.files.copy_button)
         self._result_actions = column(actions, self.reference_button)
-        self.frames, self.region, self.movie = FramesForm(), RegionForm(self.draw_region), MovieForm()
+        self.frames, self.movie = FramesForm(), MovieForm()
+        self.region = RegionForm(self.viewer, self.draw_region)
         self.optics, self.camera = OpticsForm(), CameraForm()
         self.method, self.output, self.reuse = MethodForm(), OutputForm(), ReuseForm()
         forms = {"Frames": self.frames, "Region and mask": self.region, "Movie": self.movie}
@@ -93,6 +94,9 @@ class ReconstructDock(Dock):
             raise ValueError("Open a stack of frames, or try one of the samples under Open.")
         chosen = self.frames.arguments()
         region = self.region.window(layer, chosen["frame_axis"], chosen["channel_axis"])
+        drawn_on = self.region.frame(layer, chosen["frame_axis"])
+        if chosen["reference"] is None and drawn_on is not None:
+            chosen["reference"] = self.frames.reference_near(drawn_on, chosen["exclude"])
         return Request(
             LayerSnapshot.of(layer),
             Settings(self.factor.value, region=region, **chosen),
@@ -118,7 +122,7 @@ class ReconstructDock(Dock):
                 edge_width=max(pixels_of(layer).shape[axis] for axis in axes) / 200,
                 **LayerSnapshot.of(layer).geometry(first=axes[0]),
             )
-            self.region.region.refresh(self.viewer)
+            self.refresh()
             self.region.region.value = shapes
         self.viewer.layers.selection.active = shapes
         shapes.mode = "add_rectangle"
@@ -142,6 +146,7 @@ class ReconstructDock(Dock):
             if self.frames.frame_axis.value is None:
                 self.folds["Frames"].unfold()
         self._fitted = layer
+        self.region.follow(self.viewer)
         for choice in (self.region.region, *self._inputs):
             choice.refresh(self.viewer)
         if run is not None and run.number != self._shown_run:  # the other dock may have left a frame out
@@ -176,7 +181,8 @@ class ReconstructDock(Dock):
         else:
             shape = " \N{MULTIPLICATION SIGN} ".join(map(str, job.layout.shape))
             memory = job.layout.footprint if self.output.path() is None else job.working_memory
-            self.size.say(f"Result {shape}, memory {_bytes(memory)}")
+            place = "" if job.settings.region is None else f" on frame {job.known.reference}"
+            self.size.say(f"Result {shape}{place}, memory {_bytes(memory)}")
 
 
 def _bytes(count: int) -> str:

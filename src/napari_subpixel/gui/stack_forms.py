@@ -1,9 +1,11 @@
 """The folded settings that say which pixels go in: frames, region and mask, and the sliding window."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import numpy as np
 from magicgui.widgets import CheckBox, LineEdit, Select, SpinBox
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Shapes
@@ -12,7 +14,7 @@ from qtpy.QtWidgets import QAbstractItemView
 from ..io import guess_axes
 from ..run.movie.sliding import Sliding
 from .controls import Choice, Form, LayerChoice, button, field_docs, row
-from .inputs import PixelLoader, axis_labels, mask_from, picture_axes, pixels_of, region_from
+from .inputs import PixelLoader, axis_labels, chosen_shape, mask_from, picture_axes, pixels_of, region_from
 from .runs import is_stack
 
 
@@ -25,8 +27,9 @@ class FramesForm(Form):
         self.channel_axis = Choice(label="Channel axis", tooltip="Channels share one motion.")
         self.first = SpinBox(tooltip="The first frame to use, counted from 0.")
         self.last = SpinBox(tooltip="The last frame to use.")
-        self.reference = LineEdit(label="Reference", tooltip="The frame that the result overlays.")
-        self.reference.native.setPlaceholderText("first usable")
+        tip = "The frame that the result overlays. By default the region's own, or else the first usable one."
+        self.reference = LineEdit(label="Reference", tooltip=tip)
+        self.reference.native.setPlaceholderText("automatic")
         self.exclude = LineEdit(label="Leave out", tooltip="Frames that are not to be used.")
         self.exclude.native.setPlaceholderText("such as 3, 10-12")
         tip = "Other channels of the same recording, to reconstruct together with the layer."
@@ -56,6 +59,16 @@ class FramesForm(Form):
                 self.frame_axis.offer([("choose one", None)] * (guess is None) + self._axes()[: layer.ndim])
                 self.frame_axis.value = guess
             self._fit_frame_axis()
+
+    def reference_near(self, drawn_on: int, exclude: Sequence[int]) -> int | None:
+        """The frame on which a region was drawn, or its nearest neighbour if that one is left out."""
+        frames = range(self.first.value, self.last.value + 1)
+        if drawn_on not in frames:
+            raise ValueError(
+                f"The region was drawn on frame {drawn_on}, outside the frames {frames.start} to "
+                f"{frames.stop - 1}. Draw it on one of those, or name a Reference."
+            )
+        return nearest_frame(drawn_on, frames, exclude)
 
     def arguments(self) -> dict[str, Any]:
         if self.frame_axis.value is None:
@@ -97,7 +110,10 @@ class FramesForm(Form):
 
 
 class RegionForm(Form):
-    def __init__(self, draw: Callable[[], None]) -> None:
+    def __init__(self, viewer: ViewerModel, draw: Callable[[], None]) -> None:
+        self._dims = viewer.dims
+        self._drawn_at = WeakKeyDictionary[Shapes, dict[bytes, tuple[float, ...]]]()
+        """Where the sliders stood when each shape was drawn or last moved, by its corners."""
         tip = "The box around the selected shape, or else the last one. Small is quick to try."
         self.region = LayerChoice(lambda layer: isinstance(layer, Shapes), "whole frame", tooltip=tip)
         self.draw = button("Draw", "Add a Shapes layer, and drag a rectangle in it.", draw)
@@ -107,6 +123,30 @@ class RegionForm(Form):
         super().__init__(row(self.region, self.draw, label="Region"), self.mask, self.paint)
         self.paint.visible = False
         self.mask.changed.connect(lambda labels: setattr(self.paint, "visible", labels is not None))
+
+    def follow(self, viewer: ViewerModel) -> None:
+        """A shape that shows on every frame does not say on which it was drawn, so that is noted."""
+        for shapes in viewer.layers:
+            if isinstance(shapes, Shapes) and shapes not in self._drawn_at:
+                self._drawn_at[shapes] = {corners.tobytes(): () for corners in shapes.data}
+                shapes.events.data.connect(self._note_sliders, position="first")  # before the dock asks
+
+    def _note_sliders(self, event: Any) -> None:
+        earlier, keys = self._drawn_at[event.source], (corners.tobytes() for corners in event.source.data)
+        self._drawn_at[event.source] = {key: earlier.get(key, self._dims.point) for key in keys}
+
+    def frame(self, layer: Image, frame_axis: int) -> int | None:
+        """The one on which the region was drawn, if that is known."""
+        if (shapes := self.region.value) is None:
+            return None
+        corners = chosen_shape(shapes)
+        point = shapes.data_to_world(corners[0])
+        if shapes.ndim < layer.ndim - frame_axis:
+            point = self._drawn_at.get(shapes, {}).get(corners.tobytes(), ())
+        if len(point) < layer.ndim - frame_axis:
+            return None
+        last = pixels_of(layer).shape[frame_axis] - 1
+        return int(np.clip(round(layer.world_to_data(point)[frame_axis]), 0, last))
 
     def window(self, layer: Image, frame_axis: int, channel_axis: int | None) -> tuple[slice, slice] | None:
         axes = picture_axes(layer, frame_axis, channel_axis)
@@ -135,6 +175,10 @@ class MovieForm(Form):
 
     def _enable(self) -> None:
         self.length.enabled = self.step.enabled = self.stabilise.enabled = self.wanted.value
+
+
+def nearest_frame(frame: int, frames: Sequence[int], exclude: Sequence[int]) -> int | None:
+    return min(set(frames).difference(exclude), key=lambda other: (abs(other - frame), other), default=None)
 
 
 def _frame_numbers(edit: LineEdit, largest: int) -> tuple[int, ...]:

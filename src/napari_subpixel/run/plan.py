@@ -76,9 +76,10 @@ class PlanePlan:
             calibration = yield from self._calibrate(window, known)
             return dict.fromkeys(calibration.used_frames, calibration)
         except Unusable:
-            if known.reference is None or len(self.job.planes) == 1:
+            named = self.job.settings.reference is not None
+            if known.reference is None or (named and len(self.job.planes) == 1):
                 raise
-        # One reference is named for all planes, and may be blank in this one.
+        # A region's first frame may be blank, and so may the one reference of all planes in this one.
         return (yield from part(self._estimated(replace(known, reference=None), leads), 1, 1))
 
     def _calibrate(self, region: Window, known: Known) -> Steps[Calibration]:

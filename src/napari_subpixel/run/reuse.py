@@ -29,6 +29,7 @@ def _still_holds(earlier: Series, job: Job) -> bool:
     pairs = ((getattr(old, name), getattr(settings, name)) for name in _DECISIVE)
     results = [result for series in (earlier, *earlier.siblings) for result in series.results.values()]
     plane_shape = job.frames(job.planes[0]).stack.shape
+    references = {result.reference for result in results}
     lenses = {lenses_of(job.frames(plane).stack) for plane in job.planes}
     return (
         all(result.source.stack.shape == plane_shape for result in results)
@@ -39,6 +40,7 @@ def _still_holds(earlier: Series, job: Job) -> bool:
         and layout.window.clipped(earlier.layout.window) == layout.window
         and (settings.psf is not None or old.psf is None)  # a PSF that was given was never estimated
         and set(old.exclude) <= set(settings.exclude)  # nor was an excluded frame ever placed
-        and (sliding is not None or job.known.excluded.isdisjoint(result.reference for result in results))
+        and (sliding is not None or job.known.excluded.isdisjoint(references))
+        and (settings.region == old.region or sliding is not None or references == {job.known.reference})
         and all(first is second or np.array_equal(first, second) for first, second in pairs)
     )

@@ -75,6 +75,9 @@ def what_is_known(settings: Settings, frames: Frames, method: Method) -> Known:
         )
     excluded = frozenset(_frame_index(index, count, "exclude") for index in settings.exclude)
     excluded = excluded.intersection(frames.indices)
+    if reference is None and settings.region is not None and settings.calibration is None:
+        # A region shows something else in each frame of a moving scene, so its frame must be predictable.
+        reference = next((frame for frame in frames.indices if frame not in excluded), None)
     if settings.priors is not None and len(settings.priors) != frames.channels:
         raise ValueError(f"priors must hold one Prior for each of the {frames.channels} channels.")
     kinds = tuple(kind for kind in method.motions if settings.motion in ("auto", kind))
@@ -82,7 +85,7 @@ def what_is_known(settings: Settings, frames: Frames, method: Method) -> Known:
     return Known(
         *(frames.indices, kinds, reference, excluded, motion, psf, frame_blur, settings.priors),
         emission=settings.emission,
-        stains=_stains(frames.stack) if settings.stains is None else settings.stains,
+        stains=separate_stains(settings, frames.stack),
         offset=None if settings.offset is None else float(settings.offset),
         gain=None if settings.gain is None else float(settings.gain),
     )
@@ -130,8 +133,10 @@ def given_calibration(settings: Settings, frames: Frames, known: Known, *, movie
     return calibration
 
 
-def _stains(stack: Stack) -> bool | None:
-    """True if the stack shows that its channels are no colours. Otherwise only the pixels can tell."""
+def separate_stains(settings: Settings, stack: Stack) -> bool | None:
+    """None if neither the user nor the stack says, so that only the pixels can tell."""
+    if settings.stains is not None:
+        return settings.stains
     named = stack.channel_axis is not None and axis_name(stack.axes[stack.channel_axis]) == "channel"
     colours = tuple(name.lower() for name in stack.channel_names[:3]) == COLOURS[:3]
     return True if (named and not colours) or stack.channels not in (3, 4) else None
