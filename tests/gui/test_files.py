@@ -160,3 +160,18 @@ def test_the_store_is_never_the_source(dock, shot, wait):
 def test_a_half_typed_path_does_no_harm(dock, source):
     dock.output.store.line_edit.value = "~nobody-at-all"
     assert dock.size.value.startswith("Result")
+
+
+def test_pictures_and_movies_are_exported_as_they_are_shown(dock, viewer, shot, run, wait):
+    viewer.add_image(np.stack([shot.stack, shot.stack[:, ::-1]], 1), axis_labels=("time", "z", "y", "x"))
+    dock.movie.wanted.value, dock.movie.step.value = True, 5
+    series = run(dock)
+    dock.last_run.layers.by_role["image"].contrast_limits = 0.2, 0.7
+    viewer.dims.point = 5, 1, 0, 0
+    for kind in ("Picture as PNG", "Picture as JPEG", "Movie as MP4"):
+        dock.files.export(kind, "shown")
+        wait(dock)
+    expected = 255 * ((series.image[:, 1] - 0.2) / 0.5).clip(0, 1)
+    np.testing.assert_allclose(io.read_stack("shown.png").data, expected[1], atol=0.51)
+    assert np.abs(io.read_stack("shown.jpg").data - expected[1]).mean() < 4
+    assert np.abs(io.read_stack("shown.mp4").data[..., 1] - expected).mean() < 4

@@ -54,7 +54,7 @@ def build_parser() -> ArgumentParser:
 def _add_files(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("files").add_argument
     add("inputs", nargs="+", type=Path, metavar="IN", help="TIFF, GIF, video, Zarr or a folder of pictures")
-    targets = "a .tif file, a .zarr store that is written tile by tile, or a folder"
+    targets = "a .tif, .png, .jpg or .mp4 file, a .zarr store that is written tile by tile, or a folder"
     add("-o", "--output", metavar="OUT", help=f"{targets}; default: NAME_xFACTOR.ome.tif beside each input")
     add("--factor", type=int, help=f"how much finer, 1 to {LARGEST_FACTOR}; default: {Settings.factor}")
     add("--dtype", choices=("uint8", "uint16", "int16"), help="round and clip the image; default: float32")

@@ -12,6 +12,7 @@ from .. import io
 from ..base.arrays import Index
 from ..base.steps import Outcome, Step, Steps, drain
 from ..io.atomic import atomic, check_free, check_not_input
+from ..io.display_writer import DISPLAY_SUFFIXES, check_displayable
 from ..io.placement import files_read
 from ..io.reading import short_name
 from ..io.script import source_expression, stack_expression
@@ -24,14 +25,14 @@ def image_paths(inputs: list[Path], output: str | None, factor: int) -> list[tup
     """Each input, and where its image goes."""
     sources = list(dict.fromkeys(Path(os.path.normpath(path.expanduser().absolute())) for path in inputs))
     place = Path(output).expanduser() if output else None
-    if place is not None and place.suffix.lower() in (".tif", ".tiff", ".zarr"):
+    if place is not None and place.suffix.lower() in (".tif", ".tiff", ".zarr", *DISPLAY_SUFFIXES):
         if len(sources) > 1:
             raise ValueError(f"-o {output} is one file, but there are {len(sources)} inputs. Give a folder.")
         targets = [place]
     elif place is None or not place.suffix or place.is_dir() or str(output).endswith(("/", os.sep)):
         targets = [(place or path.parent) / f"{short_name(path)}_x{factor}.ome.tif" for path in sources]
     else:
-        raise ValueError(f"-o {output} must end in .tif or .zarr, or in / for a folder.")
+        raise ValueError(f"-o {output} must end in .tif, .zarr, .png, .jpg or .mp4, or in / for a folder.")
     # An input counts as taken too: no option lets a result replace a recording.
     taken = {path.resolve(): f"the input {path}" for path in sources}
     for source, target in zip(sources, targets, strict=True):
@@ -47,6 +48,8 @@ def reconstruct_file(source: Path, target: Path, arguments: Arguments) -> None:
     options, to_store = arguments.options, target.suffix.lower() == ".zarr"
     stack = io.read_stack(source)
     job = arguments.job_for(stack)
+    if target.suffix.lower() in DISPLAY_SUFFIXES:
+        check_displayable(target, job.layout, options.dtype)
     extras = list(_extras(target, options.save, job.layout.shape[: job.layout.kept]))
     for path in [target, *(path for _, _, path in extras)]:
         check_not_input(path, files_read(job.settings, stack) + arguments.files)

@@ -24,6 +24,7 @@ TIMES = {
     "d": ("day",),
 }
 NANOMETRES = {"pm": 1e-3, "Å": 0.1, "nm": 1.0, MICROMETRE: 1e3, "mm": 1e6, "cm": 1e7, "m": 1e9}
+SECONDS = {"µs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0}
 UNITS = LENGTHS | TIMES
 _SYMBOLS = {word.casefold(): symbol for symbol, words in UNITS.items() for word in (symbol, *words)}
 

@@ -5,15 +5,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari.layers import Layer
+from napari.layers import Image, Layer
 from qtpy.QtWidgets import QApplication, QFileDialog
 
 from .. import io
 from ..io.atomic import check_not_input
+from ..io.display_writer import DISPLAY_SUFFIXES, write_display
 from ..io.layers import layer_data
 from ..io.reading import STACK_SUFFIXES
 from ..samples import SAMPLES
 from .controls import button, menu_button
+from .pictures import image_role
 
 if TYPE_CHECKING:
     from .reconstruct_dock import ReconstructDock
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 _TIFF = (".ome.tif", ".tif", ".tiff")
 EXPORTS = {
     "Image as OME-TIFF": ("", _TIFF),
+    "Picture as PNG": ("", (".png",)),
+    "Picture as JPEG": ("", (".jpg", ".jpeg")),
+    "Movie as MP4": ("", (".mp4",)),
     "Edge maps as OME-TIFF": ("_edges", _TIFF),
     "Shifts as CSV": ("_shifts", (".csv",)),
     "Calibration": ("_calibration", (".npz",)),
@@ -36,7 +41,7 @@ class FileActions:
         sources |= {f"Sample: {name}": partial(self.open_sample, name) for name in SAMPLES}
         targets = {f"{kind}…": partial(self._ask_where, kind) for kind in EXPORTS}
         self.open_button = menu_button("Open", "Open a recording with its axes and pixel size.", sources)
-        tip = "Save the result with its pixel size and settings."
+        tip = "Save the result: as TIFF to measure it, or as PNG, JPEG or MP4 to show it."
         self.export_button = menu_button("Export", tip, targets)
         self.copy_button = button("Copy as Python", "Copy a script that repeats the run.", self.copy_script)
 
@@ -65,11 +70,16 @@ class FileActions:
             path, overwrite = path.with_name(path.name + suffixes[0]), False
         place, plane = run.selected(dock.viewer), run.plane(dock.viewer.dims.point)
         series, source, self._folder = run.each[place], run.request.sources[place].stack, path.parent
+        shown = run.layers.by_role.get(image_role(place))
+        one_range = source.rgb or series.settings.channel_axis is None  # each stain needs its own
+        limits = tuple(shown.contrast_limits) if isinstance(shown, Image) and one_range else None
 
         def write() -> None:
             check_not_input(path, run.request.files)
             if kind == "Image as OME-TIFF":
                 io.write_image(path, series, source, overwrite=overwrite)
+            elif suffixes[0] in DISPLAY_SUFFIXES:
+                write_display(path, series, source, index=plane, limits=limits, overwrite=overwrite)
             elif kind == "Edge maps as OME-TIFF":
                 io.write_edge_weights(path, series, source, overwrite=overwrite)
             elif kind == "Shifts as CSV":

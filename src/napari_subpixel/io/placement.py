@@ -21,9 +21,13 @@ Found = Result | Series
 
 def image_stack(found: Found, source: Stack | None = None) -> Stack:
     """The image, with the pixel size and the origin that lay it over `source`."""
+    return placed(found.image, layout_of(found), source)
+
+
+def layout_of(found: Found) -> Layout:
     if isinstance(found, Series):
-        return placed(found.image, found.layout, source)
-    return placed(found.image, Layout.of(found.source.stack, found.window, found.factor), source)
+        return found.layout
+    return Layout.of(found.source.stack, found.window, found.factor)
 
 
 def files_read(settings: Settings, *stacks: Stack | None) -> list[Path]:

@@ -4,6 +4,7 @@ import json
 import math
 from importlib.metadata import version
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from ..data.indexing import subarray
 from ..data.stack import MICROMETRE, PIXEL, Stack
 from ..data.units import LENGTHS, TIMES
 from .atomic import atomic
-from .placement import Found, check_not_read, edges_of, image_stack
+from .display_writer import DISPLAY_SUFFIXES, check_displayable, write_display
+from .placement import Found, check_not_read, edges_of, image_stack, layout_of
 from .reading import PathLike
 from .script import describe
 
@@ -35,6 +37,7 @@ def write_image(
     Parameters
     ----------
     path : str or Path
+        One that ends in .png or .jpg, or for a movie in .mp4, gets that format, in 8 bits for display.
     found : Result or Series
     source : Stack, optional
         The recording, from which the axes, the pixel size and the origin follow.
@@ -52,6 +55,9 @@ def write_image(
     (0.1625, 0.1625)
     """
     check_not_read(path, found, source)
+    if Path(path).suffix.lower() in DISPLAY_SUFFIXES:
+        check_displayable(Path(path), layout_of(found), dtype)
+        return write_display(Path(path), found, source, overwrite=overwrite)
     image = image_stack(found, source)
     write_stack(path, image, description=describe(found), dtype=dtype, overwrite=overwrite)
 
