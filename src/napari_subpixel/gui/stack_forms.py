@@ -129,7 +129,7 @@ class RegionForm(Form):
         for shapes in viewer.layers:
             if isinstance(shapes, Shapes) and shapes not in self._drawn_at:
                 self._drawn_at[shapes] = {corners.tobytes(): () for corners in shapes.data}
-                shapes.events.data.connect(self._note_sliders, position="first")  # before the dock asks
+                shapes.events.data.connect(self._note_sliders)
 
     def _note_sliders(self, event: Any) -> None:
         earlier, keys = self._drawn_at[event.source], (corners.tobytes() for corners in event.source.data)
@@ -142,7 +142,7 @@ class RegionForm(Form):
         corners = chosen_shape(shapes)
         point = shapes.data_to_world(corners[0])
         if shapes.ndim < layer.ndim - frame_axis:
-            point = self._drawn_at.get(shapes, {}).get(corners.tobytes(), ())
+            point = self._drawn_at.get(shapes, {}).get(corners.tobytes(), self._dims.point)
         if len(point) < layer.ndim - frame_axis:
             return None
         last = pixels_of(layer).shape[frame_axis] - 1
