@@ -6,6 +6,7 @@ from .api import reconstruct as reconstruct
 from .api import reconstruct_series as reconstruct_series
 from .base.arrays import Window as Window
 from .base.steps import Step as Step
+from .calibrate.beads import psf_from_beads as psf_from_beads
 from .data.lens import Lens as Lens
 from .methods.published.options import Chantas as Chantas
 from .methods.published.options import Sar as Sar

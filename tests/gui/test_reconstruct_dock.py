@@ -303,3 +303,12 @@ def test_a_shape_with_a_frame_axis_names_its_own_frame(dock, viewer, shot):
     viewer.add_image(shot.stack)
     dock.region.region.value = viewer.add_shapes([[[6, 4, 4], [6, 4, 30], [6, 30, 30], [6, 30, 4]]])
     assert dock.request().settings.reference == 6
+
+
+def test_a_layer_of_beads_serves_as_the_psf(dock, viewer, source):
+    picture = sp.samples.load_sample("beads").data[0]
+    dock.optics.kind.value = "from a layer"
+    dock.optics.kernel.value = viewer.add_image(picture, units=source.units[1:])
+    request = dock.request()
+    np.testing.assert_array_equal(request.settings.psf.kernel, sp.psf_from_beads(picture).kernel)
+    np.testing.assert_array_equal(eval(request.expressions["psf"]), request.settings.psf.kernel)

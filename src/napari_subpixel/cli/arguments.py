@@ -8,8 +8,10 @@ from typing import Any
 from .. import io
 from ..data.stack import axis_name
 from ..data.units import NANOMETRES
+from ..io.psf_picture import psf_in
+from ..io.script import source_expression
 from ..methods.published.options import PUBLISHED_METHODS
-from ..model.psf import DiffractionPSF, GaussianPSF, MeasuredPSF
+from ..model.psf import DiffractionPSF, GaussianPSF
 from ..run.job import Job
 from ..run.movie.sliding import Sliding
 from ..run.settings import Settings
@@ -52,12 +54,14 @@ class Arguments:
             if path := typed.get(f"{name}_from"):
                 chosen[name] = getattr(io.read_calibration(path), name)
                 self.expressions[name] = f"sp.io.read_calibration({str(path.resolve())!r}).{name}"
+        chosen["psf"] = _psf(options)
         if options.psf_file:
-            self.expressions["psf"] = f"sp.io.read_stack({str(options.psf_file.resolve())!r}).data"
+            picture, fine = io.read_stack(options.psf_file), typed.get("psf_oversampling", 1)
+            chosen["psf"], self.expressions["psf"] = psf_in(picture.data, source_expression(picture), fine)
         if options.option:
             chosen["method"] = _paper_method(options.method, dict(options.option))
         sliding = _given(length=options.window, step=options.window_step, stabilise=options.stabilise)
-        self.settings = Settings(**chosen, psf=_psf(options))
+        self.settings = Settings(**chosen)
         self.sliding = Sliding(**sliding) if sliding else None
 
     def job_for(self, stack: io.Stack) -> Job:
@@ -86,9 +90,6 @@ def _paper_method(name: str | None, values: dict[str, Any]) -> Any:
 
 
 def _psf(options: Namespace) -> Any:
-    if options.psf_file:
-        kernel = io.read_stack(options.psf_file).data
-        return MeasuredPSF(kernel, **_given(oversampling=options.psf_oversampling))
     if options.psf:
         sigma = options.psf[0] if len(options.psf) == 1 else options.psf
         return GaussianPSF(sigma, **_given(aperture=options.aperture))

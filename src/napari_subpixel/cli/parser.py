@@ -83,7 +83,7 @@ def _add_optics(parser: ArgumentParser) -> None:
     listed("--psf-per-frame", metavar="SIGMAS", help="one sigma for each chosen frame")
     lens = "numerical aperture, emitted wavelength, and the pixel size if the file has none"
     listed("--lens", metavar="NA,NM[,NM]", help=lens)
-    psf("--psf-file", type=Path, metavar="FILE", help="the picture of a point, without its background")
+    psf("--psf-file", type=Path, metavar="FILE", help="a picture of one or several beads")
     add = group.add_argument
     add("--psf-oversampling", type=int, metavar="N", help="pixels of --psf-file per input pixel")
     add("--aperture", type=float, metavar="SIDE", help="the pixel's sensitive width, with --psf or --lens")

@@ -4,17 +4,17 @@ from dataclasses import fields
 from itertools import chain
 from typing import Any
 
-import numpy as np
 from magicgui.widgets import CheckBox, FloatSpinBox, LineEdit, SpinBox, Widget
 from napari.layers import Image
 
 from ..data.gamma import curve_title
+from ..io.psf_picture import psf_in
 from ..methods import METHODS
 from ..methods.published.options import PUBLISHED_METHODS, Sar
 from ..model.psf import PSF, WIDEST_SIGMA, DiffractionPSF, MeasuredPSF
 from ..run.settings import MOTIONS, Settings
 from .controls import Choice, Form, LayerChoice, field_docs
-from .inputs import LayerSnapshot, PixelLoader, frame_from, pixels_of
+from .inputs import LayerSnapshot, PixelLoader, expression_of, frame_from, pixels_of
 from .runs import is_output
 
 
@@ -50,8 +50,8 @@ class OpticsForm(Form):
         self.wavelength = _number("Wavelength", "Of the emitted light.", "nm", 0, value=520, max=1e5, step=10)
         tip = "Of an input pixel, in the specimen."
         self.pixel_size = _number("Pixel size", tip, "nm", 1, max=1e7, step=5)
-        self.kernel = _picture("PSF layer", "One spot, with its background removed.", "choose one")
-        tip = "PSF pixels per input pixel."
+        self.kernel = _picture("PSF layer", "A picture of one or several beads.", "choose one")
+        tip = "Pixels of the PSF layer per input pixel."
         self.oversampling = SpinBox(value=MeasuredPSF.oversampling, min=1, label="Oversampling", tooltip=tip)
         rows: dict[str, list[Widget]] = {
             "estimate": [],
@@ -67,18 +67,21 @@ class OpticsForm(Form):
         size = layer.scale[-1] * layer.units[-1]
         self.pixel_size.value = min(size.m_as("nm"), self.pixel_size.max) if size.check("[length]") else 0
 
-    def psf(self) -> float | PSF | None:
+    def psf(self) -> tuple[float | PSF | None, dict[str, str]]:
+        """The setting, and Python for it if it comes from a layer."""
         match self.kind.value:
             case "Gaussian":
-                return self.sigma.value
+                return self.sigma.value, {}
             case "from the lens":
                 lens = self.aperture.value, self.wavelength.value, self.pixel_size.value
-                return DiffractionPSF.from_lens(*lens)
+                return DiffractionPSF.from_lens(*lens), {}
             case "from a layer" if self.kernel.value is None:
                 raise ValueError("Choose the PSF's layer under Optics, or set PSF to estimate.")
             case "from a layer":
-                return MeasuredPSF(np.asarray(pixels_of(self.kernel.value)), self.oversampling.value)
-        return None
+                layer = self.kernel.value
+                psf, kernel = psf_in(pixels_of(layer), expression_of(layer), self.oversampling.value)
+                return psf, {"psf": kernel}
+        return None, {}
 
 
 class CameraForm(Form):

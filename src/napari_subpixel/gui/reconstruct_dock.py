@@ -13,7 +13,7 @@ from ..run.settings import LARGEST_FACTOR, Settings
 from .controls import Fold, Form, LayerChoice, Text, button, column, row
 from .dock import PLUGIN, Dock
 from .file_actions import FileActions
-from .inputs import LayerSnapshot, expression_of, files_of, picture_axes, pixels_of
+from .inputs import LayerSnapshot, files_of, picture_axes, pixels_of
 from .model_forms import CameraForm, MethodForm, OpticsForm
 from .pending_run import PendingRun
 from .request import Request
@@ -76,13 +76,12 @@ class ReconstructDock(Dock):
         frames = range(shape[settings.frame_axis])[self.frames.first.value : self.frames.last.value + 1]
         channels = None if settings.channel_axis is None else shape[settings.channel_axis]
         known, expressions = self.reuse.arguments(frames)
-        if self.optics.kind.value == "from a layer" and self.optics.kernel.value is not None:
-            expressions["psf"] = expression_of(self.optics.kernel.value)
-        model = {"psf": self.optics.psf(), **self.camera.arguments(), **self.method.arguments()}
+        psf, kernel = self.optics.psf()
+        model = {"psf": psf, **self.camera.arguments(), **self.method.arguments()}
         return replace(
             outline,
             settings=replace(settings, **known, **model),
-            expressions=expressions,
+            expressions=expressions | kernel,
             loaders=self.region.loaders(layer) | self.camera.loaders(channels),
             setting_files=tuple(file for one in self._inputs if one.value for file in files_of(one.value)),
         )
