@@ -56,10 +56,9 @@ def hyperstack(window: napari.Viewer, dock: ReconstructDock) -> None:
 
 def video(window: napari.Viewer, dock: ReconstructDock) -> None:
     dock.folds["Region and mask"].unfold()
-    dock.folds["Camera"].unfold()
     dock.draw_region()
     window.layers["region"].add_rectangles([[19.5, 29.5], [79.5, 119.5]])
-    dock.factor.value, dock.camera.gamma.value = 3, 2.2
+    dock.factor.value = 3
     press_run(dock)
     dock.go_to_reference()
 
