@@ -137,7 +137,7 @@ def test_a_batch_goes_on_past_a_bad_file(capsys):
         ("a.ome.tif -o a.ome.tif --overwrite", "would replace the input"),
         ("a.ome.tif a.gif --overwrite", "would replace that of"),
         ("a.ome.tif taken.tif -o out.tif", "Give a folder"),
-        ("a.ome.tif -o out.png", "must end in .tif or .zarr"),
+        ("a.ome.tif -o out.bmp", "must end in .tif, .zarr, .png, .jpg or .mp4"),
         ("a.ome.tif --factor 9", "from 1 to 8"),
         ("a.ome.tif --stabilise", "--stabilise needs --window"),
         ("a.ome.tif --option l=4", "needs --method"),

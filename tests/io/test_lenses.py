@@ -87,6 +87,16 @@ def test_a_converted_store_has_its_lenses(recorded, tmp_path):
     zarr.create_group(store / "OME")
     (store / "OME" / "METADATA.ome.xml").write_text(ome_xml())
     assert cutoffs(sp.io.read_stack(store)) == cutoffs(sp.io.read_stack(store / "0")) == [[0.5, 0.4]]
+    (store / "OME" / "METADATA.ome.xml").write_text(ome_xml()[:99])
+    assert sp.io.read_stack(store).lenses == ()
+
+
+def test_a_zeiss_file_has_a_confocal_lens_and_its_pixel_size(tmp_path, monkeypatch):
+    tifffile.imwrite(path := tmp_path / "in.lsm", PIXELS, metadata={"axes": "TCYX"})
+    lsm = {"ScanInformation": {"Objective": "Plan-Neofluar 40x/1.25 Oil"}, "VoxelSizeX": 1e-7}
+    lsm |= {"VoxelSizeY": 1e-7, "ChannelWavelength": np.array([[4.9e-7, 5.1e-7], [0, 0]])}
+    monkeypatch.setattr(tifffile.TiffFile, "lsm_metadata", lsm)
+    assert cutoffs(sp.io.read_stack(path)) == [[1.0, None]]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A PSF from a picture of beads: the effective PSF of Anderson and King, doi:10.1086/316632."""
+"""A PSF from a picture of beads, fitted to their pixels at their sub-pixel positions."""
 
 import math
 from typing import Any, NamedTuple

@@ -39,12 +39,11 @@ def read_zarr(path: Path) -> Stack:
 
 def _lenses(image: Path) -> tuple[Lens | None, ...]:
     """OME-Zarr has no place for a lens, but bioformats2raw keeps the OME-XML beside its numbered images."""
-    record = image.parent / "OME" / "METADATA.ome.xml"
-    if not (image.name.isdecimal() and record.is_file()):
+    try:
+        ome = ElementTree.parse(image.parent / "OME" / "METADATA.ome.xml").getroot()
+        return ome_lenses(ome, ome.findall("{*}Image")[int(image.name)])
+    except (OSError, ElementTree.ParseError, IndexError, ValueError):  # the pixels are good without it
         return ()
-    ome = ElementTree.parse(record).getroot()
-    images = ome.findall("{*}Image")[int(image.name) :]
-    return ome_lenses(ome, images[0]) if images else ()
 
 
 def _usual_axes(shape: tuple[int, ...]) -> list[str]:
