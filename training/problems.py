@@ -9,14 +9,16 @@ from scenes import log_uniform
 from scipy import fft, ndimage
 
 from napari_subpixel.base.arrays import Window, binned
-from napari_subpixel.calibrate.strength import usual_prior
+from napari_subpixel.calibrate.strength import EMISSION_FLOOR, emission_prior, usual_prior
+from napari_subpixel.methods.adaptive import solve_by_turns
 from napari_subpixel.model.calibration import Calibration
 from napari_subpixel.model.camera import Camera
 from napari_subpixel.model.motion import Motion
 from napari_subpixel.model.prior import Prior
-from napari_subpixel.model.psf import GaussianPSF
+from napari_subpixel.model.psf import DiffractionPSF, GaussianPSF
 from napari_subpixel.model.sampling import Cutouts
 from napari_subpixel.model.sensor import Sensor
+from napari_subpixel.solve.ground import Ground
 from napari_subpixel.solve.guided import Guided
 from napari_subpixel.solve.tile import Tile
 
@@ -47,12 +49,19 @@ def expose(scene, shifts, sigma, factor):
     return shares[:, 0] @ scene @ shares[:, 1].swapaxes(1, 2)
 
 
-def record(light, rng):
+def through_lens(scene, cutoff, factor):
+    cycles = np.arange(len(scene)) / len(scene) * factor
+    return fft.idctn(fft.dctn(scene) * DiffractionPSF(cutoff, 0).transfer(cycles, cycles).astype(np.float32))
+
+
+def record(light, glows, rng):
     """Noisy frames, and the sensor as a calibration would describe it."""
     level, read = float(light.mean()), log_uniform(rng, 0.004, 0.025)
     if rng.random() < 0.35:
         read = log_uniform(rng, 0.001, 0.2)
     photon = 1 / log_uniform(rng, 3, 2000) if rng.random() < 0.2 else 0.0
+    if glows and rng.random() < 0.85:
+        photon, read = 1 / log_uniform(rng, 10, 5000), log_uniform(rng, 0.0005, 0.015)
     if photon:
         light, read = rng.poisson(np.maximum(light, 0) / photon) * photon, min(read, 0.02)
     frames = light + read * rng.standard_normal(light.shape, np.float32)
@@ -80,7 +89,8 @@ def as_video(light, frames, sensor, rng):
     return frames, replace(sensor, noise=np.full(len(frames), np.std(frames - light) + 1e-3), shot=0.0)
 
 
-def problem(scene, rng):
+def problem(scene, glows, rng):
+    """`glows` says whether the scene is emission."""
     size = 2 * (SIDE + SURROUND)
     top, left = rng.integers(0, len(scene) - size, 2)
     scene = scene[top : top + size, left : left + size]
@@ -97,13 +107,20 @@ def problem(scene, rng):
     shifts = rng.integers(-PHASES * factor, PHASES * factor, (count, 2)) / (2 * PHASES * factor)
     shifts *= rng.random() > 0.04  # a camera that stands still
     shifts[0] = 0
-    light = expose(scene, shifts, sigma, factor)
-    frames, sensor = record(light, rng)
+    cutoff = factor * log_uniform(rng, 0.15, 0.75) if rng.random() < (0.7 if glows else 0.08) else 0
+    if cutoff:  # often with an aberration that nobody knows of
+        sigma = rng.uniform(0, 0.3) / cutoff * (rng.random() < 0.2)
+    light = expose(through_lens(scene, cutoff, factor) if cutoff else scene, shifts, sigma, factor)
+    frames, sensor = record(light, glows, rng)
     # A calibration reports model error in the prior's floor: a little for an estimated PSF, much for video.
-    kind, floor = rng.choice(["known", "estimated", "video"], p=[0.6, 0.22, 0.18]), 0.0
+    kind, floor = (
+        rng.choice(["known", "estimated", "video"], p=[0.65, 0.35, 0] if glows else [0.5, 0.3, 0.2]),
+        0.0,
+    )
     if kind != "known":
         floor = log_uniform(rng, 4e-4, 3e-3) if kind == "video" else log_uniform(rng, 1e-5, 3e-4)
         sigma = np.sqrt(max(sigma**2 + rng.normal(0.3, 1) * 0.15 * floor**0.2, 0))
+        cutoff *= np.exp(rng.normal(0.03, 0.08))
     if kind == "video":
         frames, sensor = as_video(light, frames, sensor, rng)
         shifts = shifts + rng.normal(0, rng.uniform(0, 0.1), shifts.shape) * (np.arange(count) > 0)[:, None]
@@ -128,20 +145,21 @@ def problem(scene, rng):
         frame_shape=window.shape,
         window=window,
         motion=Motion.from_shifts(shifts),
-        psf=GaussianPSF(round(float(sigma), 2)),
+        psf=DiffractionPSF(round(cutoff, 2)) if cutoff else GaussianPSF(round(float(sigma), 2)),
         frame_blur=np.zeros((count, 2)),
         sensors=(sensor,),
         priors=priors,
     )
+    if glows := glows and rng.random() < 0.9:
+        prior, floor = emission_prior(calibration), EMISSION_FLOOR * floor
+        priors = (replace(prior, strength=prior.strength * np.exp(rng.normal(0.15, 0.4)), floor=floor),)
     cutouts = Cutouts(sensor.to_light(frames)[None], np.zeros((count, 2), np.intp), slice(None))
     tile = Tile(Camera(calibration, factor), cutouts, window)
-    tile.solve(priors, adaptive=False)
-    tile.solve(priors)
-    tile.reweight()
-    for _ in range(3):
-        tile.solve(priors)
+    solve_by_turns(tile, priors)
 
-    [channel] = tile.channels
-    guided = Guided(channel.equations, tile.images[0], channel.variances, floor)
+    [channel], [image] = tile.channels, tile.images
+    guided = Guided(
+        channel.equations, image, channel.variances, floor, Ground.of(image, channel) if glows else None
+    )
     first = guided.first_correction()
     return Problem(guided, first, (truth - np.float32(sensor.level)) / guided.unit - guided.picture)

@@ -166,3 +166,58 @@ def scene(rng):
     if rng.random() < 0.4:
         picture = picture + log_uniform(rng, 0.002, 0.02) * rng.standard_normal(picture.shape)
     return np.asarray(picture, np.float32)
+
+
+def threads(rng):
+    """Thin curves that cross, some of them labelled unevenly."""
+    layer, bend = np.zeros((SIDE, SIDE)), log_uniform(rng, 0.05, 1)
+    for _ in range(int(log_uniform(rng, 4, 70))):
+        along = np.arange(0, log_uniform(rng, 40, 600), 0.35)
+        waves = rng.normal(0, 1, 4) @ np.sin(
+            np.outer(log_uniform(rng, 0.005, 0.06, 4), along) + rng.uniform(0, 7, (4, 1))
+        )
+        path = 0.35 * np.cumsum(np.exp(1j * (rng.uniform(0, 7) + bend * waves)))
+        places = (rng.uniform(0, SIDE, (2, 1)) + np.array([path.real, path.imag])).astype(int) % SIDE
+        np.add.at(layer, tuple(places), log_uniform(rng, 0.25, 1))
+    return layer * np.exp(rng.uniform(0, 0.5) ** 2 * clouds(rng))
+
+
+def puncta(rng):
+    layer, count = np.zeros((SIDE, SIDE)), int(log_uniform(rng, 50, 1500))
+    np.add.at(
+        layer,
+        tuple(rng.integers(0, SIDE, (2, count))),
+        log_uniform(rng, log_uniform(rng, 0.02, 0.7), 1, count),
+    )
+    return layer
+
+
+def membranes(rng):
+    """The outlines of vesicles and cells, with or without a stain inside."""
+    layer, largest, filling = np.zeros((SIDE, SIDE)), log_uniform(rng, 8, 60), rng.choice([0, 0.3, 2])
+    for radius in log_uniform(rng, 3, largest, int(log_uniform(rng, 15, 120))):
+        mask = np.pad(shape(rng, radius), 2)
+        top, left = rng.integers(0, SIDE - len(mask), 2)
+        stain = np.hypot(*np.gradient(mask)) + filling * mask
+        layer[top : top + len(mask), left : left + len(mask)] += log_uniform(rng, 0.25, 1) * stain
+    return layer * np.exp(rng.uniform(0, 0.6) * clouds(rng))
+
+
+def emission(rng):
+    """As `scene`: things that glow, on a ground that is flat or hazy."""
+    if rng.random() < 0.2:
+        picture = glow(rng) if rng.random() < 0.5 else photograph(rng).clip(0) ** rng.uniform(2, 5)
+    else:
+        layers = [
+            ndimage.gaussian_filter(draw(rng), log_uniform(rng, 0.6, 2.6))
+            for draw in rng.choice([threads, puncta, membranes], rng.choice([1, 1, 2, 3]))
+        ]
+        picture = sum(log_uniform(rng, 0.3, 1) * layer / layer.max() for layer in layers)
+    haze = ndimage.gaussian_filter(picture if rng.random() < 0.5 else clouds(rng), log_uniform(rng, 6, 40))
+    haze = (rng.random() < 0.45) * log_uniform(rng, 0.03, 0.6) * (haze - haze.min()) / (np.ptp(haze) + 1e-9)
+    picture = picture / (picture.max() + 1e-9) + haze + log_uniform(rng, 0.003, 0.1)
+    if rng.random() < 0.2:
+        picture = picture + log_uniform(rng, 0.003, 0.05) * np.sqrt(picture) * rng.standard_normal(
+            picture.shape
+        )
+    return np.asarray(picture, np.float32)

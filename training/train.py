@@ -1,19 +1,18 @@
 """Train the thorough method's network through the project's own solver.
 
-    python training/train.py weights.npz --minutes 60
+    python training/train.py src/napari_subpixel/solve/network.npz
 
 The network is defined in `napari_subpixel.solve.network`, which runs it without PyTorch.
 """
 
 import argparse
-import time
 from collections import deque
 from pathlib import Path
 
 import numpy as np
 import torch
 from problems import problem
-from scenes import scene
+from scenes import emission, scene
 from torch import nn
 from torch.nn import functional
 
@@ -24,6 +23,8 @@ from napari_subpixel.solve.network import BLOCKS, STAGES, run_stage
 
 WIDTH = 48
 BATCH, FRESH, POOL = 6, 2, 500  # problems in a step, new ones in a step, and those to choose from
+EMISSION_SHARE = 0.35
+NEGLIGIBLE = 0.03  # squared error, over a fine pixel's noise variance; or empty tiles would rule the loss
 BORDER = 3  # fine pixels that a tile's halo would hide
 
 
@@ -82,7 +83,7 @@ class Stage(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.enter = convolution(22, WIDTH, 0.7)
+        self.enter = convolution(24, WIDTH, 0.7)
         self.inner = nn.ModuleList(convolution(WIDTH, WIDTH, gain) for gain in (1.4, 0.4) * BLOCKS)
         self.leave = convolution(WIDTH, 24, 0.01)
 
@@ -119,7 +120,8 @@ def losses(stages, problems):
     answers = torch.from_numpy(np.stack([one.answer for one in problems])[:, None])[inside]
     known, answers = answers.isfinite(), answers.nan_to_num()
     errors = [(correction[inside] - answers) * known for correction in corrections]
-    ratios = [error.square().sum((1, 2, 3)) / answers.square().sum((1, 2, 3)) for error in errors]
+    before, *after = (part.square().mean((1, 2, 3)) + NEGLIGIBLE for part in (answers, *errors))
+    ratios = [square / before for square in after]
     surprise = (errors[-1].detach().abs() / expected[inside] + expected[inside].log()) * known
     loss = ratios[-1].sqrt().mean() + 0.05 * sum(ratio.sqrt().mean() for ratio in ratios[:-1])
     return loss + 0.02 * surprise.mean(), -10 * ratios[-1].detach().log10().mean().item()
@@ -146,42 +148,38 @@ class Muon(torch.optim.Optimizer):
 
 
 def endless_problems(rng):
-    scenes = deque((scene(rng) for _ in range(30)), 150)
+    def draw():
+        glows = rng.random() < EMISSION_SHARE
+        return emission(rng) if glows else scene(rng), glows
+
+    scenes = deque((draw() for _ in range(30)), 150)
     while True:
-        scenes.append(scene(rng))
+        scenes.append(draw())
         for _ in range(12):
-            yield problem(scenes[rng.integers(len(scenes))], rng)
+            yield problem(*scenes[rng.integers(len(scenes))], rng)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("weights", type=Path, help="written every 100 steps")
-    parser.add_argument("--minutes", type=float, default=60)
-    parser.add_argument("--start", type=Path, help="weights to go on from")
-    parser.add_argument("--rate", type=float, default=1.0, help="multiplies the learning rates")
+    parser.add_argument("weights", type=Path, help="written every 200 steps")
+    parser.add_argument("--steps", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    deadline = time.monotonic() + 60 * options.minutes
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(options.seed)
     rng = np.random.default_rng(options.seed)
 
     stages = nn.ModuleList(Stage() for _ in range(STAGES)).to(memory_format=torch.channels_last)
-    if options.start:
-        stages.load_state_dict(
-            {name: torch.from_numpy(array) for name, array in np.load(options.start).items()}
-        )
     optimisers = {
-        Muon([weight for stage in stages for weight in stage.inner.parameters()]): 0.02,
-        Muon([stage.enter.weight for stage in stages]): 0.015,
+        Muon([weight for stage in stages for weight in stage.inner.parameters()]): 0.014,
+        Muon([stage.enter.weight for stage in stages]): 0.01,
         torch.optim.Adam([stage.leave.weight for stage in stages], betas=(0.9, 0.98)): 5e-4,
     }
     source = endless_problems(rng)
     pool = deque((next(source) for _ in range(60)), POOL)
-    step, gains = 0, []
-    while (left := (deadline - time.monotonic()) / (60 * options.minutes)) > 0:
-        step += 1
+    gains = []
+    for step in range(1, options.steps + 1):
         pool.extend(next(source) for _ in range(FRESH))
         loss, gain = losses(stages, [pool[index] for index in rng.integers(len(pool), size=BATCH)])
         stages.zero_grad()
@@ -189,16 +187,14 @@ def main():
         gains.append(gain)
         if nn.utils.clip_grad_norm_(stages.parameters(), 1.0).isfinite():
             for optimiser, rate in optimisers.items():
-                optimiser.param_groups[0]["lr"] = options.rate * rate * min(step / 40, 1, left / 0.7)
+                optimiser.param_groups[0]["lr"] = rate * min(step / 40, 1, (1 - step / options.steps) / 0.9)
                 optimiser.step()
-        if step % 100 == 0 or time.monotonic() > deadline:
+        if step % 200 == 0 or step == options.steps:
             np.savez(
                 options.weights,
                 **{name: weight.half().numpy() for name, weight in stages.state_dict().items()},
             )
-            print(
-                f"step {step}: {np.mean(gains):+.2f} dB, {time.process_time():.0f} s of processor", flush=True
-            )
+            print(f"step {step}: {np.mean(gains):+.2f} dB", flush=True)
             gains.clear()
 
 

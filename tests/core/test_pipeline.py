@@ -13,7 +13,7 @@ from scoring import plain, plain_result, rms
 
 from napari_subpixel import Settings, reconstruct
 from napari_subpixel.samples import simulate
-from napari_subpixel.solve import tile, tiling
+from napari_subpixel.solve import image_solver, tiling
 
 
 @pytest.fixture
@@ -43,10 +43,12 @@ def test_the_number_of_threads_changes_nothing(small_tiles):
 
 
 def test_the_iterations_do_not_grow_with_the_frames(monkeypatch):
-    counts, solve = [], tile.solve_image
+    counts, solve = [], image_solver.solve_image
     stacks = [simulate(frames=frames).stack for frames in (8, 80)]
     calibrations = [reconstruct(stack, psf=0.3).calibration for stack in stacks]
-    monkeypatch.setattr(tile, "solve_image", lambda *args, **options: counts.append(solve(*args, **options)))
+    monkeypatch.setattr(
+        image_solver, "solve_image", lambda *args, **options: counts.append(solve(*args, **options))
+    )
     means = []
     for stack, calibration in zip(stacks, calibrations, strict=True):
         reconstruct(stack, calibration=calibration)

@@ -223,6 +223,6 @@ def test_an_earlier_series_of_another_length_is_not_reused(before, now):
 
 
 @pytest.mark.parametrize("function", [reconstruct, reconstruct_series])
-def test_a_stack_in_place_of_its_data_is_explained(function):
-    with pytest.raises(ValueError, match=r"got a Stack.*\.data"):
-        function(io.Stack.plain(np.zeros((4, 32, 32))))
+def test_a_stack_gives_what_its_data_gives(function):
+    data = simulate(shape=(32, 32), frames=4).stack
+    np.testing.assert_array_equal(function(io.Stack.plain(data)).image, function(data).image)

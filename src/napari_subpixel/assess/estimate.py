@@ -56,7 +56,7 @@ class Estimate:
         noise = np.stack([sensor.noise for sensor in self.calibration.sensors], axis=-1)
         levels = np.array([sensor.level for sensor in self.calibration.sensors])
         noise = encoded_deviation(levels, noise, self.source.gamma)
-        return noise[:, 0] if self.source.stack.channel_axis is None else noise
+        return self.source.channels_last(noise.T)
 
     @property
     def camera(self) -> Camera:

@@ -1,12 +1,13 @@
 """What the user should know about a result, in plain words."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 
 from ..model.calibration import Calibration
+from ..model.psf import DiffractionPSF
 
 FAINT_RESPONSE = 0.08  # of the PSF, below which a frequency carries nothing that noise leaves intact
 MOTIONS = {
@@ -35,6 +36,11 @@ def check(calibration: Calibration, unsupported: float | None) -> str:
             f"in {unsupported:.0%} of the area most frames disagree, so it falls back on the reference"
         )
     return f"Check of the result: {'; '.join(parts)}.".replace("%", " %")
+
+
+def lens_note(lenses: Sequence[DiffractionPSF | None]) -> str:
+    cutoffs = ", ".join(f"{lens.cutoff:.2f}" for lens in lenses if lens)
+    return f"The file's lens, with a cut-off of {cutoffs} cycles a pixel, was taken as the least blur."
 
 
 def notes(calibration: Calibration, factor: int, *, chose_motion: bool) -> Iterator[str]:
@@ -68,6 +74,19 @@ def notes(calibration: Calibration, factor: int, *, chose_motion: bool) -> Itera
             "The stack is not aliased: the blur leaves no detail finer than its pixels, "
             "so the gain comes from denoising and deblurring."
         )
+    if calibration.stain_psfs:
+        yield "The channels were taken for separate stains: they share the motion, and nothing else."
+    glowing = [
+        sensor
+        for sensor, prior in zip(calibration.sensors, calibration.priors, strict=True)
+        if prior.emission
+    ]
+    if glowing:
+        yield "The scene was taken for light on a background, and does not fall below that."
+    if cameras := [f"{one.photon_gain:.2g} and {one.black_level:.0f}" for one in glowing if one.shot]:
+        yield f"The noise fits a camera whose gain and offset are {'; '.join(cameras)}."
+    if any(sensor.shared for sensor in calibration.sensors):
+        yield "The frames share a pattern finer than the optics pass. It was taken for the sensor's."
     if any(sensor.pattern is not None for sensor in calibration.sensors):
         yield "The sensor's fixed pattern was estimated and removed."
     if any(np.isfinite(sensor.ceiling) for sensor in calibration.sensors):

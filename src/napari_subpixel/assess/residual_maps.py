@@ -60,7 +60,7 @@ def recorded_and_predicted(
     """A window of one frame, and its prediction from images on a grid: light, (channels, rows, columns)."""
     cutouts = camera.cut_out_at(frames, window.corner[None], window.shape, np.array([position]))
     sampling = camera.sampling(cutouts, grid)
-    predicted = np.stack([camera.predict(image, sampling)[0] for image in images])
+    predicted = np.stack([camera.channel(n).predict(image, sampling)[0] for n, image in enumerate(images)])
     # The outermost cells also take light from beyond the image. Cell -1, outside, reads the added entry.
     interior = np.append(np.pad(np.ones(grid.window.grown(-1).shape, bool), 1), False)
     predicted[:, ~interior[sampling.cells[0]]] = np.nan

@@ -207,7 +207,7 @@ def _linear_image(
     # Outliers are judged against the reference, so each half needs one of its own.
     nearest = min(half.frames, key=lambda index: abs(index - half.reference))
     half = half.with_reference(nearest, keep_grid=True)
-    half = replace(half, priors=tuple(replace(prior, sparsity=0.0) for prior in half.priors))
+    half = replace(half, priors=tuple(replace(prior, sparsity=0.0, emission=False) for prior in half.priors))
     frames = yield from part(frames_for(frames, half, window), 0, 0.1)
     steps = _Linear().solve(Problem(frames, half, window, factor, FAINT_PRIOR), workers)
     return (yield from part(steps, 0.1, 1)).light.mean(axis=0)

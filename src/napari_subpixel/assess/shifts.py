@@ -1,6 +1,5 @@
 """Each shift's standard error, from the Gauss-Newton Hessian of its frame's residuals."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,8 +27,8 @@ def shift_errors(result: Estimate) -> Array:
     patch_sums: list[ResidualSums] = []
     with result.workers() as workers:
         windows = textured_windows(drain(read_thumbnails(frames, workers)), reference, BLOCK)
-        for number, (sensor, prior) in enumerate(zip(calibration.sensors, calibration.priors, strict=True)):
-            own = replace(calibration, sensors=(sensor,), priors=(prior,))
+        for number in range(frames.channels):
+            own = calibration.channel(number)
             patch_sums += workers.map(
                 partial(residual_sums, frames.channel(number), own, factor, BLOCK),
                 windows,

@@ -21,6 +21,13 @@ def support(result: Estimate, problem: Problem) -> Array:
         return Adaptive().support(replace(problem, frames=frames), workers)
 
 
+def edge_weights(result: Estimate, method: Method, problem: Problem) -> Array:
+    """(4, rows, columns) by solving again."""
+    frames = drain(frames_for(result.source, result.calibration, result.window))
+    with result.workers() as workers:
+        return drain(method.solve(replace(problem, frames=frames), workers)).edge_weights
+
+
 def pixel_errors(
     result: Estimate, method: Method, problem: Problem, blocks: list[Window], *, in_memory: bool
 ) -> Any:

@@ -21,7 +21,9 @@ from .refine import Unknowns, refine
 from .registration.coarse import CoarseRegistration, coarse_registration
 from .registration.overlay import fixed_to_camera
 from .selection import FrameSelection
+from .sensor.still_pattern import still_pattern
 from .sensor.stuck import confirm_stuck_pixels, stuck_pixels
+from .stains import are_colours
 from .strength import choose_prior, usual_prior
 from .thumbnails import Thumbnails, read_thumbnails
 
@@ -40,7 +42,7 @@ def calibrate(
 ) -> Steps[Calibration]:
     """Estimate whatever is not `known` of its frames, for a result of `region` `factor` times as fine.
 
-    The motion and the blur come from a mix of the channels; each channel has its own sensor and prior.
+    The motion comes from a mix of the channels. Each has its own sensor and prior, and a stain its own PSF.
     """
     frames = yield from part(frames.only(known.frames).spooled(surroundings(region, frames.shape)), 0, 0.05)
     frames = replace(frames, bounds=inside_letterbox(frames))
@@ -75,27 +77,60 @@ def calibrate(
         calibration, grey, thumbnails.grey_crops, coarse.gains[selection.present], ceiling, patches
     )
     kinds = known.kinds if known.motion is None else ()
-    unknowns = Unknowns(kinds, blur=known.frame_blur is None, drop_frames=True)
-    calibration = yield from part(refine(grey, calibration, patches, unknowns), 0.2, 0.6)
-    middle = 1.0 if frames.channels == 1 else 0.7
-    if known.psf is None or (frames.channels == 1 and known.priors is None):
-        calibration = yield from part(
-            choose_prior(grey, calibration, patches, find_psf=known.psf is None), 0.6, middle
-        )
-
-    channels = [calibration] if frames.channels == 1 else []
-    for number in range(len(channels), frames.channels):
-        start, stop = middle + (1 - middle) * np.array([number, number + 1]) / frames.channels
-        channels.append(
-            (yield from part(_calibrate_channel(frames, number, calibration, known, patches), start, stop))
-        )
-    sensors = tuple(confirm_stuck_pixels(channel) for channel in channels)
-    priors = tuple(known.priors or (channel.priors[0] for channel in channels))
-    errors = [channel.held_out_error for channel in channels if channel.held_out_error is not None]
-    held_out_error = float(np.mean(errors)) if errors else None
-    return selection.completed(
-        replace(calibration, sensors=sensors, priors=priors, held_out_error=held_out_error)
+    unknowns = Unknowns(
+        kinds,
+        blur=known.frame_blur is None,
+        drop_frames=True,
+        gain=known.gain if frames.channels == 1 else None,
     )
+    calibration = yield from part(refine(grey, calibration, patches, unknowns), 0.2, 0.6)
+    calibration = yield from part(_complete(frames, calibration, known, patches), 0.6, 1)
+    return selection.completed(calibration)
+
+
+def _complete(frames: Frames, grey: Calibration, known: Known, patches: Patches) -> Steps[Calibration]:
+    """From the calibration of the channels' mix to the PSF, and to each channel's sensor and prior."""
+    count, shares = frames.channels, patches.thumbnails.shares
+    stains = count > 1 and (not are_colours(frames, patches) if known.stains is None else known.stains)
+    if count > 1 and not stains and known.psf is None:
+        grey = yield from part(
+            _choose(frames.mixed(shares), grey, replace(known, priors=None), patches), 0, 0.25
+        )
+        known = replace(known.with_psf_of(grey), emission=grey.priors[0].emission)
+    channels = []
+    for number in range(count):
+        own, channel = known.channel(number), frames.channel(number)
+        start, middle, stop = 0.25 + 0.75 * (number + np.array([0, 0.5, 1])) / count
+        found = (
+            grey
+            if count == 1
+            else (yield from part(_with_own_sensor(channel, number, grey, own, patches), start, middle))
+        )
+        channels.append((yield from part(_choose(channel, found, own, patches), middle, stop)))
+        if not stains:  # colours that differed in their kind of prior would show fringes
+            known = replace(known, emission=channels[0].priors[0].emission)
+    widest = max(channels, key=lambda channel: channel.psf.reach)
+    errors = [channel.held_out_error for channel in channels if channel.held_out_error is not None]
+    return replace(
+        grey,
+        psf=widest.psf,
+        psf_spread=max(channel.psf_spread for channel in channels),
+        stain_psfs=tuple(channel.psf for channel in channels if stains),
+        sensors=tuple(confirm_stuck_pixels(channel) for channel in channels),
+        priors=tuple(channel.priors[0] for channel in channels),
+        held_out_error=float(np.mean(errors)) if errors else None,
+    )
+
+
+def _choose(frames: Frames, calibration: Calibration, known: Known, patches: Patches) -> Steps[Calibration]:
+    """The PSF and the prior of one channel, as far as they are not known."""
+    shared = still_pattern(frames, calibration, patches.windows)
+    calibration = replace(
+        calibration, sensors=(replace(calibration.sensors[0], shared=shared, offset=known.offset),)
+    )
+    if not (known.psf and known.priors):
+        calibration = yield from choose_prior(frames, calibration, patches, known)
+    return replace(calibration, priors=tuple(known.priors or calibration.priors))
 
 
 def _coarse_motion(
@@ -114,16 +149,13 @@ def _coarse_motion(
     return coarse
 
 
-def _calibrate_channel(
-    frames: Frames, number: int, shared: Calibration, known: Known, patches: Patches
+def _with_own_sensor(
+    channel: Frames, number: int, grey: Calibration, known: Known, patches: Patches
 ) -> Steps[Calibration]:
-    channel, thumbnails = frames.channel(number), patches.thumbnails
-    crops, ceiling = thumbnails.crops[:, number], thumbnails.ceilings[number]
-    calibration = _with_initial_sensor(shared, channel, crops, shared.sensors[0].gains, ceiling, patches)
-    calibration = yield from part(refine(channel, calibration, patches, Unknowns()), 0, 0.5)
-    if known.priors is None:
-        calibration = yield from part(choose_prior(channel, calibration, patches, find_psf=False), 0.5, 1)
-    return calibration
+    crops, ceiling = patches.thumbnails.crops[:, number], patches.thumbnails.ceilings[number]
+    grey = replace(grey, psf=known.psf or grey.psf)
+    calibration = _with_initial_sensor(grey, channel, crops, grey.sensors[0].gains, ceiling, patches)
+    return refine(channel, calibration, patches, Unknowns(gain=known.gain))
 
 
 def _with_initial_sensor(

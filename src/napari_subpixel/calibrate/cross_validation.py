@@ -1,22 +1,26 @@
 """A sample patch of one channel, on which PSFs and priors are tried out."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
-from ..base.arrays import Array, Window
+from ..base.arrays import Array, Window, binned
+from ..base.workers import Workers
 from ..data.frames import Frames
 from ..model.calibration import Calibration
 from ..model.camera import Camera
 from ..model.prior import Prior
 from ..model.sampling import Cutouts, sample
+from ..solve.ground import Ground
 from ..solve.initial_estimate import initial_estimate
 from ..solve.robust import own_values
 from ..solve.tile import Tile
 from .patches import HALO
 
 SAME_PLACE = 0.1  # input pixels
+RARE, SKIRT = 5.0, 9  # times the root-mean-square height above the background; input pixels across
 
 
 def stationary_tile(camera: Camera, cutouts: Cutouts, core: Window) -> Tile:
@@ -35,7 +39,7 @@ def stationary_tile(camera: Camera, cutouts: Cutouts, core: Window) -> Tile:
 
 
 class ValidationPatch:
-    """Call `hold_out` once, and then `loss` as often as needed."""
+    """Call `hold_out` once, and then `squared_errors` as often as needed."""
 
     def __init__(self, frames: Frames, camera: Camera, core: Window) -> None:
         self.core, self.held = core, held_out(camera.calibration)
@@ -59,8 +63,20 @@ class ValidationPatch:
         )
         self.start = initial_estimate(channel.equations)
 
+    def ordinary_weights(self) -> Array:
+        """(frames, samples) the weights of the held-out samples, but none near the rare, very bright places.
+
+        An image that stays above its background cannot place such a point between its pixels as exactly as
+        the frames do. That is no evidence against the bound.
+        """
+        tile = self.tile
+        height = Ground.of(self.start, tile.channels[0]).height(self.start)
+        height = binned(tile.grid.crop(height), tile.grid.factor)
+        usual = ndimage.maximum_filter(height, SKIRT) <= RARE * np.sqrt(np.mean(height**2))
+        return self.weights * usual.ravel()[tile.sampling.cells[self.held]]
+
     def single_frame_loss(self) -> float:
-        """As `loss`, if the reference frame alone predicts them, by interpolation."""
+        """The weighted squared error with which the reference frame alone predicts them, by interpolation."""
         tile, reference = self.tile, self.tile.camera.calibration.reference_position
         frame, grid = np.nan_to_num(self.cutouts.pixels[0, reference]), tile.grid
         spline = ndimage.spline_filter(np.pad(frame, 2, "edge"), order=2, output=np.float32)
@@ -71,15 +87,47 @@ class ValidationPatch:
         errors = sample(spline[None], np.zeros(len(places), np.intp), places.astype(np.float32)) - self.values
         return float(np.sum(self.weights * errors**2))
 
-    def loss(self, prior: Prior) -> float:
-        """The weighted squared error with which the other frames predict those that are held out."""
+    def squared_errors(self, prior: Prior) -> Array:
+        """(frames, samples) with which the other frames predict those that are held out."""
         tile = self.tile
         tile.images[0] = self.start  # edge weights remember their past, so each prior starts afresh
         tile.solve((prior,), adaptive=False)
-        for _ in range(2 if prior.sparsity else 1):
+        for _ in range(3 if prior.emission else 2 if prior.sparsity else 1):
             tile.solve((prior,))
-        errors = tile.predict(tile.images[0], self.held) - self.values
-        return float(np.sum(self.weights * errors**2))
+        return (tile.predict(tile.images[0], self.held) - self.values) ** 2
+
+
+class Validation:
+    """The patches together, under a camera."""
+
+    def __init__(self, patches: list[ValidationPatch], camera: Camera, workers: Workers) -> None:
+        self.patches, self.workers = patches, workers
+        self._errors: dict[Prior, list[Array]] = {}
+        list(workers.map(partial(ValidationPatch.hold_out, camera=camera), patches))
+
+    @property
+    def pictures(self) -> list[Array]:
+        """The last images as a frame would show them, without noise and without rings."""
+        tiles = [patch.tile for patch in self.patches]
+        return [binned(one.grid.crop(one.camera.blur(one.images[0])[0]), one.grid.factor) for one in tiles]
+
+    def loss(self, prior: Prior, weights: list[Array] | None = None) -> float:
+        """The weighted squared error with which the other frames predict those that are held out."""
+        if prior not in self._errors:
+            work = partial(ValidationPatch.squared_errors, prior=prior)
+            self._errors[prior] = list(self.workers.map(work, self.patches))
+        pairs = zip(weights or [patch.weights for patch in self.patches], self._errors[prior], strict=True)
+        return sum(float(np.sum(weight * error)) for weight, error in pairs)
+
+    def excess(self, prior: Prior, other: Prior) -> float:
+        """By what share `prior` has the greater loss, away from very bright places."""
+        weights = [patch.ordinary_weights() for patch in self.patches]
+        loss = self.loss(other, weights)
+        # On a black ground the loss is far below the number of samples, which is what noise would make it.
+        return (self.loss(prior, weights) - loss) / max(loss, sum(map(np.count_nonzero, weights)), 1)
+
+    def single_frame_loss(self) -> float:
+        return sum(self.workers.map(ValidationPatch.single_frame_loss, self.patches))
 
 
 def held_out(calibration: Calibration) -> Array:

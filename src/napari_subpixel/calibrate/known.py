@@ -39,6 +39,8 @@ class Known:
     """The camera's, in counts per photoelectron."""
     lenses: tuple[DiffractionPSF | None, ...] | None = None
     """For each channel, the least blur that there can be, from the file. None if the user gave a `psf`."""
+    stain_psfs: tuple[PSF, ...] = ()
+    """As in a calibration, once an earlier one has found them."""
 
     @cached_property
     def position_of(self) -> dict[int, int]:
@@ -60,9 +62,26 @@ class Known:
             frame_blur=None if self.frame_blur is None else self.frame_blur[positions],
         )
 
+    def channel(self, number: int) -> "Known":
+        """What is known of one channel alone."""
+        own = slice(number, number + 1)
+        psf = self.stain_psfs[number] if self.stain_psfs else self.psf
+        return replace(
+            self,
+            psf=psf,
+            priors=self.priors and self.priors[own],
+            lenses=self.lenses and self.lenses[own],
+            stain_psfs=(),
+        )
+
     def with_psf_of(self, calibration: Calibration) -> "Known":
         """Unless the PSF is known already."""
-        return self if self.psf else replace(self, psf=calibration.psf, psf_spread=calibration.psf_spread)
+        if self.psf:
+            return self
+        psfs = calibration.stain_psfs
+        return replace(
+            self, psf=calibration.psf, psf_spread=calibration.psf_spread, stains=bool(psfs), stain_psfs=psfs
+        )
 
     def amend(self, calibration: Calibration) -> Calibration:
         """A calibration of some of the frames, with the known blur, and without the excluded frames."""
@@ -70,6 +89,7 @@ class Known:
         calibration = replace(
             calibration,
             psf=own.psf or calibration.psf,
+            stain_psfs=tuple(own.psf or psf for psf in calibration.stain_psfs),
             psf_spread=0.0 if own.psf else calibration.psf_spread,
             frame_blur=calibration.frame_blur if own.frame_blur is None else own.frame_blur,
             left_out=calibration.left_out | dict.fromkeys(sorted(own.excluded), "excluded"),

@@ -6,10 +6,11 @@ from ..base.arrays import Array, Window, binned
 from ..data.frames import Frames
 
 SAMPLE_SIDE = 512  # of the middle part of a frame, from which the mix is estimated
+OPPOSITE = 0.3  # correlation with the clearest channel, below the negative of which a channel is inverted
 
 
 def channel_shares(frames: Frames) -> Array:
-    """(channels,) the first principal component of the channels' structure, each in units of its noise.
+    """(channels,) each channel counts by its structure, in units of its noise.
 
     A plain mean would let a channel with large numbers drown the others, and opposite stains cancel.
     """
@@ -25,7 +26,12 @@ def channel_shares(frames: Frames) -> Array:
         return np.full(frames.channels, 1 / frames.channels)
     scales = np.divide(1, noise, out=np.zeros_like(noise), where=noise > 0)
     coarse *= scales[:, None]
-    shares = np.linalg.eigh(coarse @ coarse.T)[1][:, -1] * scales
+    products = coarse @ coarse.T / coarse.shape[1]
+    # Binning leaves noise a quarter of its power, and structure more.
+    structure = np.sqrt(np.maximum(products.diagonal() - 0.25, 1e-4))
+    strongest = products[structure.argmax()]
+    opposite = strongest < -OPPOSITE * np.sqrt(strongest.max() * products.diagonal())
+    shares = np.where(opposite, -1, 1) * structure * scales
     return shares / np.copysign(np.abs(shares).sum(), shares.sum())
 
 

@@ -24,6 +24,8 @@ class Patches:
     """Where and how finely the frames are studied."""
 
     thumbnails: Thumbnails
+    reference: int
+    """The position of its thumbnail."""
     windows: list[Window]
     block: int
     """The side of the blocks over which residuals are summed; also the spacing of a dense field."""
@@ -36,7 +38,7 @@ class Patches:
         while len(thumbnails.indices) * thumbnails.bounds.area / block**2 > MOST_NODES and block < 32:
             block *= 2
         windows = textured_windows(thumbnails, reference, block)
-        return cls(thumbnails, windows, block, min(factor, FINEST_FACTOR), workers)
+        return cls(thumbnails, reference, windows, block, min(factor, FINEST_FACTOR), workers)
 
     def cover(self) -> list[Window]:
         """Tiles over all of the frames' bounds."""

@@ -18,6 +18,7 @@ from .registration.parametric import fit_matrices, prediction_change
 from .residuals import ResidualSums, residual_sums, sample_counts
 from .sensor.pattern import fit_pattern, shows_pattern
 from .sensor.photometry import fit_photometry
+from .sensor.photon_transfer import with_photon_noise
 
 MOST_ROUNDS = 9
 TOLERANCE = 0.05  # change of the prediction, in noise variances, after which a round would change little
@@ -36,6 +37,8 @@ class Unknowns:
     """Whether each frame's extra blur is estimated."""
     drop_frames: bool = False
     """Whether frames that do not fit are dropped."""
+    gain: float | None = None
+    """The camera's, if it is known."""
 
 
 class Refinements(NamedTuple):
@@ -109,6 +112,13 @@ def _update(
     sensor, frame_blur, outliers = fit_photometry(
         sensor, calibration.frame_blur, patch_sums, reference, floor
     )
+    transfers = [sums.transfer for sums in patch_sums if sums.transfer is not None]
+    if 2 * len(transfers) > len(patch_sums):
+        sensor = with_photon_noise(
+            sensor, np.concatenate(transfers, axis=1), calibration.sensors[0].gains, unknowns.gain
+        )
+    elif unknowns.gain:
+        sensor = replace(sensor, shot=unknowns.gain / float(np.median(sensor.light_variances)))
     if refinements.pattern:
         sensor = replace(sensor, pattern=fit_pattern(sensor.pattern, calibration.window, patch_sums))
 

@@ -16,6 +16,8 @@ from ..solve.edge_prior import FORWARDS, SECOND_DIFFERENCE_SHARE
 from ..solve.robust import POINT_LIMIT
 from ..solve.tile import Tile
 from .patches import HALO
+from .sensor.photon_transfer import transfer_samples
+from .skewness import is_lopsided
 
 # The terms whose products `ResidualSums.products` sums: 1, the light, its second differences, the residual.
 ONE, LIGHT, SECOND_DOWN, SECOND_ACROSS, RESIDUAL = range(5)
@@ -47,6 +49,8 @@ class ResidualSums:
     """The degrees of freedom that the image took from the samples."""
     gradient: float
     """The scene's root-mean-square gradient."""
+    transfer: Array | None
+    """If the patch shows bright things on a dark ground, its `transfer_samples`."""
 
 
 def all_blocks(patch_sums: Sequence[ResidualSums]) -> Array:
@@ -112,8 +116,9 @@ def residual_sums(
     gradient = max(2 * _gradient(light[core.within(window)]), _gradient(solved))
     degrees_of_freedom = _degrees_of_freedom(tile, calibration, edge_weights, core)
     sensor_window = Window(*corner, *(corner + size))
+    transfer = transfer_samples(tile) if is_lopsided([solved]) else None
     return ResidualSums(
-        core, blocks, products, sensor_window, sensor_sums, degrees_of_freedom, float(gradient)
+        core, blocks, products, sensor_window, sensor_sums, degrees_of_freedom, float(gradient), transfer
     )
 
 

@@ -12,16 +12,21 @@ from ..data.frames import Frames
 from ..model.calibration import Calibration
 from ..model.camera import Camera
 from ..model.prior import Prior
-from ..model.psf import GaussianPSF
-from .cross_validation import ValidationPatch
+from ..model.psf import GaussianPSF, width_of
+from .cross_validation import Validation, ValidationPatch
+from .known import Known
+from .lens import behind_lens
 from .patches import Patches
 from .psf.estimate import estimate_psf
 from .psf.evidence import FACTOR, NO_BLUR, patch_evidence
+from .skewness import is_lopsided
 
 SPARSITIES = (0.75, 0.35, 0.0)
 RATIO = 2.5  # between the strengths that are tried; each is a number of such steps from the usual one
 STRONGEST = 3
 CAUTION = 0.3  # steps added to the best one: prediction barely feels amplified noise, but the image does
+TRUST = 0.5  # in the best step for emission, whose sharpness prediction hardly feels
+EMISSION_FLOOR = 0.1  # share of the usual floor: the bound already keeps errors from ringing
 VALIDATION_PATCHES = 4
 # Shares of the loss.
 WORTH_SPARSITY, HOPELESS = 0.0008, 0.01
@@ -32,54 +37,85 @@ def usual_prior(slope: float, factor: int) -> Prior:
     return Prior(slope, 0.4 * factor, SPARSITIES[0])
 
 
+def emission_prior(calibration: Calibration) -> Prior:
+    """What suits most emission.
+
+    It is weaker in faint light, which it would flatten, and firmer behind a wide PSF, where it would draw
+    beads on a filament that are far finer than the frames can tell.
+    """
+    faintness, width = _noisiness(calibration) / len(calibration.frames), max(width_of(calibration.psf), 1)
+    return Prior(calibration.priors[0].slope, 0.1 * faintness**-0.2 * width**3, 0.5, emission=True)
+
+
 def choose_prior(
-    frames: Frames, calibration: Calibration, patches: Patches, *, find_psf: bool
+    frames: Frames, calibration: Calibration, patches: Patches, known: Known
 ) -> Steps[Calibration]:
-    """For one channel. With `find_psf`, the PSF is estimated too, on the same patches."""
+    """For one channel, of which `known` speaks. Its PSF is estimated on the same patches, unless known."""
     usual, workers = usual_prior(calibration.priors[0].slope, patches.factor), patches.workers
     if len(calibration.frames) < 2:  # one frame cannot tell noise from texture, so it is only interpolated
         lone = replace(usual, strength=1e-6, sparsity=0, floor=0.001)
-        return replace(calibration, priors=(lone,), psf=GaussianPSF() if find_psf else calibration.psf)
+        return replace(calibration, priors=(lone,), psf=known.psf or GaussianPSF())
     camera = (
-        Camera(replace(calibration, psf=NO_BLUR), FACTOR) if find_psf else Camera(calibration, patches.factor)
+        Camera(calibration, patches.factor)
+        if known.psf
+        else Camera(replace(calibration, psf=NO_BLUR), FACTOR)
     )
-    windows, studied = patches.windows[: None if find_psf else VALIDATION_PATCHES], []
+    windows, studied = patches.windows[: VALIDATION_PATCHES if known.psf else None], []
     for patch in workers.map(partial(ValidationPatch, frames.only(calibration.frames), camera), windows):
         studied.append(patch)
-        yield Step("Estimating the blur" if find_psf else "Choosing the strength", 0.03 * len(studied))
-    if find_psf:
+        yield Step("Choosing the strength" if known.psf else "Estimating the blur", 0.03 * len(studied))
+    if known.psf is None:
         evidence = list(workers.map(lambda patch: patch_evidence(patch.tile, patch.core), studied))
         psf, spread = estimate_psf(evidence, calibration, patches.factor)
+        if known.lenses and known.lenses[0]:
+            psf, spread = behind_lens(psf, spread, known.lenses[0])
         calibration = replace(calibration, psf=psf, psf_spread=spread)
-    del studied[VALIDATION_PATCHES:]
-    list(workers.map(partial(ValidationPatch.hold_out, camera=Camera(calibration, patches.factor)), studied))
-
-    def prior_at(sparsity: float, step: float) -> Prior:
-        return replace(usual, strength=usual.strength * RATIO**step, sparsity=sparsity)
-
-    def loss_of(sparsity: float, step: float) -> float:
-        return sum(workers.map(partial(ValidationPatch.loss, prior=prior_at(sparsity, step)), studied))
+    validation = Validation(studied[:VALIDATION_PATCHES], Camera(calibration, patches.factor), workers)
 
     # A weak prior lets shared errors grow, unless noise outweighs the scene and so keeps the prior in charge.
-    descend = partial(_descend, -3 if _noisiness(calibration) > 2 else -1)
-    sparsity = SPARSITIES[0]
-    step, loss = yield from descend(partial(loss_of, sparsity), 0, 0.5)
+    # Held-out frames would reward one that follows a pattern which they share.
+    weakest = 0.5 if calibration.sensors[0].shared else -3 if _noisiness(calibration) > 2 else -1
+    descend, glowing, glows = (
+        partial(_descend, validation, weakest),
+        emission_prior(calibration),
+        known.emission,
+    )
+    if not glows:
+        prior, step, loss = yield from _with_edges(descend, usual)
+    if glows is None and is_lopsided(validation.pictures, patches.thumbnails.images[patches.reference]):
+        # Dark rings barely change a prediction, so the bound only has to predict about as well.
+        glows = validation.excess(glowing, _stronger(prior, step)) < HOPELESS
+    floor = _floor(calibration)
+    if glows:
+        step, loss = yield from descend(glowing, 0, 0.9)
+        prior, step, floor = glowing, TRUST * step, EMISSION_FLOOR * floor
+    prior, single = replace(_stronger(prior, step + CAUTION), floor=floor), validation.single_frame_loss()
+    return replace(calibration, priors=(prior,), held_out_error=math.sqrt(loss / single) if single else None)
+
+
+def _with_edges(
+    descend: Callable[..., Steps[tuple[float, float]]], usual: Prior
+) -> Steps[tuple[Prior, float, float]]:
+    """The edge prior with the best sparsity, its best step, and its loss."""
+    prior = usual
+    step, loss = yield from descend(prior, 0, 0.5)
     # Sparsity turns what the frames leave open into flat patches, so it has to predict clearly better.
     for lower in SPARSITIES[1:]:
-        other_step, other_loss = yield from descend(
-            partial(loss_of, lower), step + 0.4, 0.8, (1 + HOPELESS) * loss
-        )
+        other = replace(usual, sparsity=lower)
+        other_step, other_loss = yield from descend(other, step + 0.4, 0.8, (1 + HOPELESS) * loss)
         if other_loss > (1 + WORTH_SPARSITY) * loss:
             break
-        sparsity, step, loss = lower, other_step, other_loss
-    single = sum(workers.map(ValidationPatch.single_frame_loss, studied))
-    prior = replace(prior_at(sparsity, step + CAUTION), floor=_floor(calibration))
-    return replace(calibration, priors=(prior,), held_out_error=math.sqrt(loss / single) if single else None)
+        prior, step, loss = other, other_step, other_loss
+    return prior, step, loss
+
+
+def _stronger(prior: Prior, step: float) -> Prior:
+    return replace(prior, strength=prior.strength * RATIO**step)
 
 
 def _noisiness(calibration: Calibration) -> float:
     """The noise's variance over the mean square of the scene's slope."""
-    return float(np.median(calibration.sensors[0].light_variances) / calibration.priors[0].slope ** 2)
+    return float(np.median(calibration.sensors[0].effective_variances) / calibration.priors[0].slope ** 2)
 
 
 def _floor(calibration: Calibration) -> float:
@@ -94,17 +130,22 @@ def _floor(calibration: Calibration) -> float:
 
 
 def _descend(
-    weakest: float, loss_at: Callable[[float], float], start: float, fraction: float, hopeless: float = np.inf
+    validation: Validation,
+    weakest: float,
+    prior: Prior,
+    start: float,
+    fraction: float,
+    hopeless: float = np.inf,
 ) -> Steps[tuple[float, float]]:
     """Walk downhill in whole steps, unless the start is `hopeless`. Returns the best step and its loss."""
     losses: dict[int, float] = {}
-    best = 0
+    best, start = 0, max(start, weakest)
     while wanted := [
         near
         for near in (best, best - 1, best + 1)
         if near not in losses and (not near or weakest <= start + near <= STRONGEST)
     ]:
-        losses[wanted[0]] = loss_at(start + wanted[0])
+        losses[wanted[0]] = validation.loss(_stronger(prior, start + wanted[0]))
         best = min(losses, key=losses.__getitem__)
         yield Step("Choosing the strength", fraction)
         if losses[best] > hopeless:

@@ -1,6 +1,5 @@
 """Whether a calibration that the user gave belongs to the frames."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -25,8 +24,7 @@ def verify(frames: Frames, region: Window, calibration: Calibration, workers: Wo
     used, region = calibration.used_frames, region.clipped(calibration.window)
     if len(used) < 2 or min(region.shape) < 16:
         return
-    tested = calibration.select(used[:: -(-len(used) // TESTED_FRAMES)])
-    tested = replace(tested, sensors=tested.sensors[:1], priors=tested.priors[:1])
+    tested = calibration.select(used[:: -(-len(used) // TESTED_FRAMES)]).channel(0)
     frames = yield from part(frames.only(tested.frames).spooled(region), 0, 0.5)
     thumbnails = yield from part(read_thumbnails(frames.channel(0), workers), 0.5, 1)
     patches = Patches.of(thumbnails, 0, 2, workers)

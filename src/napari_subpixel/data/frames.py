@@ -108,7 +108,11 @@ class Frames:
 
     def channels_last(self, planes: Array) -> Array:
         """From (channels, rows, columns) to (rows, columns[, channels]), as users see pictures."""
-        return planes[0] if self.stack.channel_axis is None else np.moveaxis(planes, 0, -1)
+        return (
+            planes[0]
+            if self.stack.channel_axis is None or self.shares is not None
+            else np.moveaxis(planes, 0, -1)
+        )
 
     def to_picture(self, light: Array) -> Array:
         """From (channels, rows, columns) of linear light to the form and the units of a result's image."""

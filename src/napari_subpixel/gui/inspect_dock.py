@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QHeaderView
 from .. import assess
 from ..assess.ring_correlation import resolution_steps
 from ..base.arrays import Index
+from ..base.steps import Steps, part
 from ..data.stack import PIXEL
 from ..model.prior import DEGREES
 from ..run.result import Result
@@ -38,7 +39,8 @@ class InspectDock(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self._shown: tuple[Run, Index] | None = None
-        self._resolution: assess.Resolution | None = None
+        self._resolutions: list[assess.Resolution] = []
+        """One for each stain, if the channels are such. The plot shows the first."""
         self.heading, self.caption, self.resolution, self.notes = Text(), Text(), Text(), Text()
         tip = "Click a frame in the plot to move the slider there."
         self.plot_choice, self.plot = Choice(list(CAPTIONS), tooltip=tip), Plot(self.go_to)
@@ -113,13 +115,23 @@ class InspectDock(Dock):
     def measure(self) -> None:
         run, plane = shown = self._subject
 
-        def finish(resolution: assess.Resolution) -> None:
+        stains = range(len(self.result.calibration.stain_psfs))
+        results = [self.result.channel(number) for number in stains] or [self.result]
+
+        def steps() -> Steps[list[assess.Resolution]]:
+            found = []
+            for number, result in enumerate(results):
+                own = resolution_steps(run.series.stacks[plane], result, run.pixel_size[0])
+                found.append((yield from part(own, number / len(results), (number + 1) / len(results))))
+            return found
+
+        def finish(resolutions: list[assess.Resolution]) -> None:
             if self._shown == shown:
-                self._resolution = resolution
+                self._resolutions = resolutions
                 self.plot_choice.value = "Resolution"
                 self._draw()
 
-        self.start(resolution_steps(run.series.stacks[plane], self.result, run.pixel_size[0]), finish)
+        self.start(steps(), finish)
 
     def refresh(self) -> None:
         active = self.viewer.layers.selection.active
@@ -131,7 +143,7 @@ class InspectDock(Dock):
             self._shown = None
             return self.heading.say(NOTHING_YET)
         if (shown := (run, run.plane(self.viewer.dims.point))) != self._shown:
-            self._shown, self._resolution = shown, None
+            self._shown, self._resolutions = shown, []
             self._describe()
             self._draw()
         self._mark()
@@ -179,11 +191,14 @@ class InspectDock(Dock):
 
     def _draw(self) -> None:
         title, unit = self.plot_choice.value, self._subject[0].pixel_size[1]
-        self.plot.draw(title, self.result, self._resolution, unit)
-        unmeasured = title == "Resolution" and self._resolution is None
+        self.plot.draw(title, self.result, next(iter(self._resolutions), None), unit)
+        unmeasured = title == "Resolution" and not self._resolutions
         self.caption.say("Press Measure resolution." if unmeasured else CAPTIONS[title])
         units = "pixels" if unit == PIXEL else unit
-        self.resolution.say(self._resolution.summary(units) if self._resolution else "")
+        label = "Channel {}: " if len(self._resolutions) > 1 else ""
+        self.resolution.say(
+            "\n".join(label.format(n) + one.summary(units) for n, one in enumerate(self._resolutions))
+        )
         self._mark()
 
     def _mark(self) -> None:

@@ -89,6 +89,14 @@ class Diagnostic:
     """Whether it lies on the source's pixels, not the result's."""
 
 
+def _stain_edges(_: Any, result: Result) -> Array:
+    if not result.stains:
+        raise ValueError("The channels are not separate stains, so they share the maps under Edge maps.")
+    return np.stack(
+        [np.sqrt(assess.edge_variance(one.edge_weights).mean(axis=0)) for one in result.stains], -1
+    )
+
+
 DIAGNOSTICS = {
     "enlarged reference": Diagnostic(
         assess.enlarged_reference, "The reference frame alone, interpolated: what one frame gives."
@@ -119,6 +127,11 @@ DIAGNOSTICS = {
     "support": Diagnostic(
         lambda _, result: result.support,
         "The share of the frames that agree with each pixel. Near 0, the reference frame stands alone.",
+        "amount",
+    ),
+    "stain edges": Diagnostic(
+        _stain_edges,
+        "Where each stain's own edge weights let it vary: the deviation that they allow.",
         "amount",
     ),
     "uncertainty": Diagnostic(

@@ -2,29 +2,31 @@
 
 from typing import ClassVar
 
-import numpy as np
-
 from ..base.arrays import Array
+from ..model.prior import Prior
 from ..solve.tile import Tile
-from .tiled import TiledMethod, TileProblem
+from .tiled import TiledMethod, TileProblem, geometric_mean
+
+EMISSION_TURNS = 2  # more, since spots take longer to draw together than edges do
 
 
 class Adaptive(TiledMethod):
     name: ClassVar[str] = "adaptive"
 
     def solve_tile(self, tile: Tile, problem: TileProblem) -> Array:
-        priors = problem.priors
-        tile.solve(priors, adaptive=False)
+        return geometric_mean(solve_by_turns(tile, problem.priors))
+
+
+def solve_by_turns(tile: Tile, priors: tuple[Prior, ...]) -> list[Array]:
+    """Leave the images in the tile, and return each channel's last edge weights."""
+    tile.solve(priors, adaptive=False)
+    tile.solve(priors)
+    for _ in range(3):
+        tile.reweight()
         tile.solve(priors)
-        for _ in range(3):
-            tile.reweight()
-            tile.solve(priors)
-            if not tile.has_outliers:
-                break
+        if not tile.has_outliers:
+            break
+    for _ in range(1 + EMISSION_TURNS * any(prior.emission for prior in priors)):
         weights = tile.solve(priors)
-        tile.restore_flux()
-        return geometric_mean(weights)  # the channels' weights differ in their units
-
-
-def geometric_mean(weights: list[Array] | Array) -> Array:
-    return weights[0] if len(weights) == 1 else np.prod(np.power(weights, 1 / len(weights)), axis=0)
+    tile.restore_flux(priors)
+    return weights

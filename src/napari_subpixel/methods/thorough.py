@@ -7,14 +7,14 @@ import numpy as np
 from ..base.arrays import Array
 from ..calibrate.strength import usual_prior
 from ..solve.components import components, mix
+from ..solve.ground import Ground
 from ..solve.guided import Guided
 from ..solve.network import STAGES, Network, Proposal
 from ..solve.tile import Tile
-from .adaptive import Adaptive, geometric_mean
-from .tiled import TiledMethod, TileProblem
+from .adaptive import solve_by_turns
+from .tiled import TiledMethod, TileProblem, geometric_mean
 
 TURNS = (0, 1, 2, 3)  # quarter turns of each tile, over which the network's answers are averaged
-LAST_ITERATIONS = 24
 # The last guide goes only part of the way from the default's image to the network's, and less far under
 # model error. That costs little where the network is right, and saves much on unusual scenes.
 STEP, STEP_LOST_TO_MODEL_ERROR = 0.9, 0.5
@@ -38,19 +38,26 @@ class Thorough(TiledMethod):
 def _weights_and_errors(tile: Tile, problem: TileProblem) -> tuple[Array, Array]:
     """Solve a tile. Returns the precisions of the differences about the last guide's, (4, *grid.shape),
     and the mean absolute error that the network expects, (channels, rows, columns) in the tile's window."""
-    Adaptive().solve_tile(tile, problem)
-    asked = [prior.strength / usual_prior(prior.slope, tile.grid.factor).strength for prior in problem.priors]
+    solve_by_turns(tile, problem.priors)
+    asked = [
+        0 if prior.emission else prior.strength / usual_prior(prior.slope, tile.grid.factor).strength
+        for prior in problem.priors
+    ]
     inflation = max(problem.strength, float(np.median(asked)) / TOLERATED)
     floor = float(np.median([prior.floor for prior in problem.priors]))
-    parts, weights, errors = components(tile), [], []
+    glows = [prior.emission for prior in problem.priors]
+    parts, weights, errors = components(tile, mixed=not any(glows)), [], []
     for number, image in enumerate(parts.images):
-        guided = Guided(parts.equations[number], image, parts.variances[number], floor, inflation)
+        ground = Ground.of(image, tile.channels[number]) if glows[number] else None
+        guided = Guided(parts.equations[number], image, parts.variances[number], floor, ground, inflation)
         guide, spreads, error = _proposal(guided, TURNS[:1] if number < parts.minor else TURNS)
         step = STEP - STEP_LOST_TO_MODEL_ERROR * guided.model_error
         weights.append(guided.weights(spreads))
         errors.append(guided.unit * error)
-        image[:] = guided.image(guided.solve(step * guide, weights[-1], LAST_ITERATIONS))
+        image[:] = guided.finish(step * guide, weights[-1])
     tile.images[:] = mix(parts.mixing, parts.images)
+    if any(glows):
+        tile.restore_flux(problem.priors)
     units = np.sum(parts.mixing**2, axis=1)[:, None, None, None]
     return geometric_mean(weights / units), np.sqrt(mix(parts.mixing**2, np.square(errors)))
 

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import ClassVar, get_args
 
 import numpy as np
@@ -70,6 +70,18 @@ class TileProblem:
     def tile(self) -> Tile:
         return Tile(self.camera, self.cutouts, self.core.grown(self.halo), nonnegative=self.nonnegative)
 
+    def parts(self) -> list["TileProblem"]:
+        """What is solved apart: each stain, or all colours together."""
+        return [
+            replace(
+                self,
+                camera=self.camera.channel(n),
+                cutouts=replace(self.cutouts, pixels=self.cutouts.pixels[[n]]),
+                priors=(self.priors[n],),
+            )
+            for n in range(len(self.camera.calibration.stain_psfs))
+        ] or [self]
+
     def kept(self, tile: Tile, planes: Array) -> Array:
         """From (..., *tile.grid.shape) to the result's pixels of the core."""
         return binned(tile.grid.crop(planes, self.core), self.binning)
@@ -130,12 +142,20 @@ class TiledMethod(ABC):
         return deviations
 
     def _solved(self, problem: TileProblem) -> tuple[Array, ...]:
+        light, weights, changes, support = zip(*map(self._solved_part, problem.parts()), strict=True)
+        objective = pooled_objective([(1, one) for one in changes])
+        return np.concatenate(light), geometric_mean(weights), objective, reduce(np.minimum, support)
+
+    def _deviations(self, problem: TileProblem) -> Array:
+        return np.concatenate([self._deviations_of_part(one) for one in problem.parts()])
+
+    def _solved_part(self, problem: TileProblem) -> tuple[Array, ...]:
         tile = problem.tile()
         weights = as_published(self.solve_tile(tile, problem))
         support = np.ones(()) if tile.unsupported is None else 1 - problem.kept(tile, tile.unsupported)
         return problem.kept(tile, tile.light()), problem.kept(tile, weights), np.sqrt(tile.changes), support
 
-    def _deviations(self, problem: TileProblem) -> Array:
+    def _deviations_of_part(self, problem: TileProblem) -> Array:
         tile = problem.tile()
         factor = tile.grid.factor // problem.binning
         inside = problem.core.scaled(factor).within(tile.grid.window.scaled(factor))
@@ -144,6 +164,11 @@ class TiledMethod(ABC):
         laplacian = [ndimage.laplace(smoothed(image, tile.grid.factor * 0.25)) for image in tile.images]
         spread = 0.5 * problem.camera.calibration.psf_spread * tile.grid.factor**2
         return np.hypot(deviations, spread * problem.kept(tile, np.sqrt(smoothed(np.square(laplacian), 1.0))))
+
+
+def geometric_mean(weights: Sequence[Array] | Array) -> Array:
+    """Of the channels' edge weights, which differ in their units."""
+    return weights[0] if len(weights) == 1 else np.prod(np.power(weights, 1 / len(weights)), axis=0)
 
 
 def pooled_objective(parts: list[tuple[int, Array]]) -> Array:

@@ -41,6 +41,8 @@ class Calibration:
     held_out_error : float or None
         The error with which the other frames predicted those that were held out, over the error with which
         the reference frame alone did. None if the prior was not estimated.
+    stain_psfs : tuple of PSF
+        One for each channel if they are separate stains, and `psf` is then the widest. Otherwise empty.
     """
 
     frames: tuple[int, ...]
@@ -56,6 +58,7 @@ class Calibration:
     featureless: bool = False
     psf_spread: float = 0.0
     held_out_error: float | None = None
+    stain_psfs: tuple[PSF, ...] = ()
 
     @property
     def reference_position(self) -> int:
@@ -91,6 +94,11 @@ class Calibration:
         weights = np.zeros(len(used))
         weights[used] = (precisions / precisions.mean(axis=1, keepdims=True)).mean(axis=0)
         return weights
+
+    def channel(self, number: int) -> "Calibration":
+        """The calibration of one channel alone."""
+        psf, own = self.stain_psfs[number] if self.stain_psfs else self.psf, slice(number, number + 1)
+        return replace(self, psf=psf, sensors=self.sensors[own], priors=self.priors[own], stain_psfs=())
 
     def select(self, frames: Sequence[int]) -> "Calibration":
         """The calibration of some of the frames, given by their indices in the stack."""

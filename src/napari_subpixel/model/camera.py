@@ -48,6 +48,10 @@ class Camera:
     def with_psf(self, psf: PSF) -> "Camera":
         return Camera(replace(self.calibration, psf=psf), self.factor)
 
+    def channel(self, number: int) -> "Camera":
+        """For one channel alone. Its blur fits this camera's grids."""
+        return Camera(self.calibration.channel(number), self.factor)
+
     def after_correction(self) -> "Camera":
         """The camera without the sensors' maps, which cutouts no longer need. It is small enough to send."""
         sensors = tuple(replace(sensor, pattern=None, stuck=None) for sensor in self.calibration.sensors)

@@ -21,9 +21,12 @@ class Prior:
         0 smooths everywhere alike; towards 1, flat areas are smoothed more and edges less.
     floor : float
         The least edge weight, as a share of the samples' weight. It bounds how far errors are amplified.
+    emission : bool
+        Whether the scene is light on a background. The weights then also fall with the height above it.
     """
 
     slope: float
     strength: float
     sparsity: float
     floor: float = 0.0
+    emission: bool = False

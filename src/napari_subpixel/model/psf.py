@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -70,7 +71,7 @@ class GaussianPSF:
 
 @dataclass(frozen=True)
 class DiffractionPSF:
-    """A perfect round lens in front of a square pixel.
+    """A round lens in front of a square pixel.
 
     Attributes
     ----------
@@ -78,15 +79,18 @@ class DiffractionPSF:
         The highest frequency that the lens passes, in cycles per input pixel.
     aperture : float
         Side of the pixel's sensitive square, in input pixels.
+    sigma : float
+        Of a Gaussian that stands for the lens's aberrations, in input pixels. 0 for a perfect lens.
 
     Examples
     --------
     >>> DiffractionPSF.from_lens(1.25, wavelength=500, pixel_size=100)
-    DiffractionPSF(cutoff=0.5, aperture=1.0)
+    DiffractionPSF(cutoff=0.5, aperture=1.0, sigma=0.0)
     """
 
     cutoff: float
     aperture: float = 1.0
+    sigma: float = 0.0
 
     def __post_init__(self) -> None:
         if not 0.02 <= self.cutoff < math.inf:
@@ -94,7 +98,7 @@ class DiffractionPSF:
                 f"The lens's cutoff must be at least 0.02 cycles per pixel, got {self.cutoff:g}. "
                 "Give the wavelength and the pixel size in the same unit."
             )
-        _check_aperture(self.aperture)
+        GaussianPSF(self.sigma, self.aperture)  # checks their ranges
 
     @classmethod
     def from_lens(cls, numerical_aperture: float, wavelength: float, pixel_size: float) -> "DiffractionPSF":
@@ -109,13 +113,13 @@ class DiffractionPSF:
     @property
     def reach(self) -> float:
         """The radius that holds nearly all of the light."""
-        return self.aperture / 2 + 4 / self.cutoff
+        return self.aperture / 2 + math.hypot(4 / self.cutoff, 3 * self.sigma)
 
     def transfer(self, rows: Array, columns: Array) -> Array:
         """The response, (len(rows), len(columns)), at frequencies in cycles per input pixel."""
         share = np.minimum(np.hypot(rows[:, None], columns) / self.cutoff, 1)
         lens = 2 / np.pi * (np.arccos(share) - share * np.sqrt(1 - share**2))
-        return lens * _pixel_transfer(rows, columns, self.aperture)
+        return lens * GaussianPSF(self.sigma, self.aperture).transfer(rows, columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,6 +171,20 @@ class MeasuredPSF:
 
 
 PSF = GaussianPSF | DiffractionPSF | MeasuredPSF
+
+
+@lru_cache(maxsize=32)
+def width_of(psf: PSF) -> float:
+    """The sigma of the Gaussian whose response falls to a half where the PSF's does."""
+    frequencies = np.geomspace(0.005, 2, 100)
+    response = (
+        np.abs(psf.transfer(frequencies, np.zeros(1))[:, 0] + psf.transfer(np.zeros(1), frequencies)[0]) / 2
+    )
+    return (
+        math.sqrt(math.log(2) / 2)
+        / math.pi
+        / float(frequencies[np.argmax(np.append(response[:-1], 0) < 0.5)])
+    )
 
 
 def gaussian_transfer(frequencies: Array, sigma: float) -> Array:

@@ -32,6 +32,10 @@ class Sensor:
         Model error that grows with the scene's gradient: its deviation over the gradient, in input pixels.
     stuck : ndarray, (n, 2), or None
         The rows and columns of hot and dead pixels.
+    shared : float
+        The standard deviation of a pattern that could not be removed, since the frames do not move.
+    offset : float or None
+        The camera's value for no light, in input units, if it was given.
     """
 
     gains: Array
@@ -43,6 +47,8 @@ class Sensor:
     pattern: Array | None = None
     misfit: float = 0.0
     stuck: Array | None = None
+    shared: float = 0.0
+    offset: float | None = None
 
     @classmethod
     def plain(cls, noise: Array) -> "Sensor":
@@ -63,6 +69,21 @@ class Sensor:
     def light_variances(self) -> Array:
         """(frames,) the noise's variance at `level`, in the reference frame's units."""
         return (self.noise / self.gains) ** 2
+
+    @property
+    def photon_gain(self) -> float:
+        """Input units per photoelectron: the slope of the variance against the light. 0 if none shows."""
+        return self.shot * float(np.nanmedian(self.light_variances))
+
+    @property
+    def black_level(self) -> float | None:
+        """`offset`, or else where the variance would vanish, which read noise puts a little below it."""
+        return self.level - 1 / self.shot if self.offset is None and self.shot else self.offset
+
+    @property
+    def effective_variances(self) -> Array:
+        """(frames,) as `light_variances`, raised so that their weighted mean keeps the `shared` pattern."""
+        return self.light_variances * (1 + self.shared**2 * np.nansum(self.noise**-2.0))
 
     def select(self, positions: Array) -> "Sensor":
         return replace(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..assess.notes import CHANGING, WIDESPREAD, check
+from ..assess.notes import CHANGING, WIDESPREAD, check, lens_note
 from ..assess.notes import notes as calibration_notes
 from ..base.arrays import Index
 from ..data.frames import Frames
@@ -77,6 +77,8 @@ class Collector:
                 *notes,
                 *calibration_notes(calibration, factor, chose_motion=chosen),
             )
+            if lenses := job.known_of(plane).lenses:
+                notes += (lens_note(lenses),)
             if job.sliding is None and (unsupported or 0) > WIDESPREAD:
                 notes += (CHANGING,)
             source = job.frames(plane).only(calibration.frames)

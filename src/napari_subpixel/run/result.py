@@ -1,7 +1,7 @@
 """What was found for one picture."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..assess.estimate import Estimate
 from ..assess.shifts import shift_errors
-from ..assess.uncertainty import pixel_errors, support
+from ..assess.uncertainty import edge_weights, pixel_errors, support
 from ..base.arrays import Array
 from ..base.workers import Workers, open_workers
 from ..methods.protocol import Problem
@@ -28,6 +28,7 @@ class Result(Estimate):
         input coordinate `(j + 0.5) / factor - 0.5`, counted from `window`'s corner.
     edge_weights : ndarray of float32, (4, *image.shape[:2])
         The precisions a^k of the differences at 0, 90, 45 and 135 degrees, in inverse squared input units.
+        Channels share them; separate `stains` have their own, and these are their geometric mean.
         None for a store that does not keep them.
     calibration : Calibration
         All that was estimated.
@@ -50,6 +51,21 @@ class Result(Estimate):
     def check(self) -> str:
         """One sentence on what the run gained, and where it did not."""
         return self.notes[0]
+
+    @cached_property
+    def stains(self) -> tuple["Result", ...]:
+        """If the channels are separate stains, a result for each, with its own PSF, prior and edge weights.
+
+        The weights are worked out when this is first read, as `uncertainty` is.
+        """
+        own, method = map(self.channel, range(len(self.calibration.stain_psfs))), method_of(self.settings)
+        return tuple(replace(one, edge_weights=edge_weights(one, method, one._problem)) for one in own)
+
+    def channel(self, number: int) -> "Result":
+        """One channel as a result of its own, without edge weights. Give `assess` the whole stack."""
+        source, calibration = self.source.channel(number), self.calibration.channel(number)
+        image = self.image if self.image.ndim == 2 else self.image[..., number]
+        return replace(self, image=image, edge_weights=None, calibration=calibration, source=source)
 
     @cached_property
     def support(self) -> Array:

@@ -84,8 +84,8 @@ def what_is_known(settings: Settings, frames: Frames, method: Method) -> Known:
     motion, (psf, frame_blur) = _given_motion(settings, len(frames)), _given_blur(settings.psf, len(frames))
     return Known(
         *(frames.indices, kinds, reference, excluded, motion, psf, frame_blur, settings.priors),
-        emission=settings.emission,
-        stains=separate_stains(settings, frames.stack),
+        emission=settings.emission if "emission" not in method.unsupported else False,
+        stains=separate_stains(settings, frames.stack) if "stains" not in method.unsupported else False,
         offset=None if settings.offset is None else float(settings.offset),
         gain=None if settings.gain is None else float(settings.gain),
     )

@@ -38,29 +38,37 @@ class Channel:
         self.recorded = self.values = pixels.reshape(len(pixels), -1)
         """(frames, samples). `values` may lack each frame's local offsets."""
         self.ceilings = sensor.to_light(np.full(len(pixels), sensor.ceiling, np.float32))
-        self.variances = sensor.light_variances.astype(np.float32)
+        self.variances = sensor.effective_variances.astype(np.float32)
         self.weights = np.zeros_like(self.values)
+        self.precisions = np.ones(self.shape[0] * self.shape[1], np.float32)
+        """(cells,) the weight of a good sample, over that at the sensor's level."""
         self.tolerated: Array | None = None
         """On the grid, the share of the weights that samples have kept in spite of their model error."""
 
     def expected_variance(self, light: Array, spread: Array | None = None) -> ExpectedVariance:
         """Of good samples in cells that hold about `light`, (rows, columns), give or take `spread`."""
-        shot, variance = self.sensor.shot, np.sort(self.variances)[len(self.variances) // 2]
+        shot, variances = self.sensor.shot, self.sensor.light_variances.astype(np.float32)
+        variance = np.sort(variances)[len(variances) // 2]
         ranges = np.fmax(contrast(light), 0)
         # The range over 3 x 3 pixels is about two and a half times the gradient.
         growth = ranges**2 * np.float32((self.sensor.misfit / 2.5) ** 2 / variance)
         extra = (MODEL_ERROR * ranges if spread is None else spread) ** 2
         if not shot:
-            return ExpectedVariance(self.variances, 1 + growth, extra)
+            return ExpectedVariance(variances, 1 + growth, extra)
         error = float(np.sqrt(variance / len(self.variances)))
         growth += relative_variance(shot, _denoised(np.nan_to_num(light), shot, error))
         extra += np.float32(shot * variance) ** 2  # counts of few photons have a long tail
-        return ExpectedVariance(self.variances, growth, extra)
+        return ExpectedVariance(variances, growth, extra)
+
+    def deviation_of_mean(self, light: Array) -> Array:
+        """The noise of the frames' weighted mean, where the scene holds `light`."""
+        return np.sqrt(relative_variance(self.sensor.shot, light) / np.sum(1 / self.variances))
 
     def reweight(self, robust: RobustWeights) -> None:
         """Bring the weights and the equations up to date. This overwrites `robust.factors`."""
         changes, expected, residuals, _ = robust
-        noise = expected.frames, 1 / expected.growth.ravel()
+        self.precisions = 1 / expected.growth.ravel()
+        noise = self.variances, self.precisions
         clipping = self.values, self.ceilings, self.values if residuals is None else residuals
         _update_weights(self.weights, changes, self.cells, noise, clipping, residuals is None)
         self.equations.add(self.values, changes)
@@ -84,7 +92,9 @@ class Channel:
         """(rows, columns) the weighted mean in each cell; 0 where it has only outliers or clipped samples."""
         size = self.shape[0] * self.shape[1]
         sums = _sum_cells(self.values, self.ceilings, predicted, self.weights, self.cells, size)
-        return (sums[0] / (sums[1] + np.float32(0.01) / self.variances.max())).reshape(self.shape)
+        return (sums[0] / (sums[1] + np.float32(0.01) * self.precisions / self.variances.max())).reshape(
+            self.shape
+        )
 
     def range_of(self, frame: int) -> tuple[Array, Array]:
         """Bounds on the image at each cell, from one frame's values round it. NaN where it has none."""

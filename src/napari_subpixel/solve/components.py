@@ -13,7 +13,6 @@ from ..model.normal_equations import NormalEquations
 from .guided import gradient
 from .tile import Tile
 
-ALIKE = 0.6  # the mean correlation of the channels' detail from which they are mixed
 LEAST_SHARE = 0.3  # of the common weight, that each channel's samples must have had
 
 
@@ -29,8 +28,8 @@ class Components:
     """How many of the components, from the first on, hold little of the detail."""
 
 
-def components(tile: Tile) -> Components:
-    """Of a tile that has been solved once. Channels that have little in common are left as they are."""
+def components(tile: Tile, *, mixed: bool) -> Components:
+    """Of a tile that has been solved once. Channels stay as they are unless they may be `mixed`."""
     channels, count = tile.channels, len(tile.channels)
     unmixed = Components(
         np.eye(count, dtype=np.float32),
@@ -38,16 +37,14 @@ def components(tile: Tile) -> Components:
         [channel.equations for channel in channels],
         [channel.variances for channel in channels],
     )
-    if count == 1:
+    if count == 1 or not mixed:
         return unmixed
     units = np.sqrt([np.median(channel.variances) for channel in channels])[:, None, None]
     images, weights = tile.images / units, np.stack([channel.weights for channel in channels]) * units**2
     common = weights.max(axis=0)
     steps = np.stack([gradient(image).ravel() for image in tile.grid.crop(images)])
     products = np.einsum("in,jn->ij", steps, steps, dtype=float) + np.eye(count)
-    correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
-    alike = np.abs(correlations[np.triu_indices(count, 1)]).mean() > ALIKE
-    if not (alike and weights.sum(axis=(1, 2)).min() > LEAST_SHARE * common.sum()):
+    if weights.sum(axis=(1, 2)).min() <= LEAST_SHARE * common.sum():
         return unmixed
 
     rotation = np.linalg.eigh(products).eigenvectors.astype(np.float32)

@@ -67,11 +67,15 @@ def cut_at_borders(weights: Array, grid: Grid) -> None:
             plane[:, -1 if across > 0 else 0] = 0
 
 
-def penalty(weights: Array, grid: Grid) -> Stencil:
-    """The penalty's matrix. The weights are cut at the borders, in place."""
+def penalty(weights: Array, grid: Grid, second: Array | None = None) -> Stencil:
+    """The penalty's matrix. The weights are cut at the borders, in place.
+
+    `second` holds the weights of the second differences, at their centres, if they are not the usual share.
+    """
     cut_at_borders(weights, grid)
     steps = flat_offsets(FORWARDS, grid.shape[1])
-    return Stencil(_penalty(weights.reshape(4, -1), steps), np.concatenate([[0], steps, 2 * steps]))
+    planes = _penalty(weights.reshape(4, -1), None if second is None else second.reshape(4, -1), steps)
+    return Stencil(planes, np.concatenate([[0], steps, 2 * steps]))
 
 
 @kernel
@@ -84,7 +88,7 @@ def _add_squares(image: Array, offsets: Array, scale: np.float32, squares: Array
 
 
 @kernel
-def _penalty(weights: Array, offsets: Array) -> Array:
+def _penalty(weights: Array, second: Array | None, offsets: Array) -> Array:
     """A squared second difference, `(e - f)^2`, is written with first ones: `2 e^2 + 2 f^2 - (e + f)^2`."""
     size = np.uint64(weights.shape[1])
     planes = np.zeros((9, weights.shape[1]), np.float32)
@@ -93,7 +97,12 @@ def _penalty(weights: Array, offsets: Array) -> Array:
         step, own = np.uint64(offsets[direction]), weights[direction]
         near, far = planes[1 + direction], planes[5 + direction]
         for i in range(size - step):
-            far[i] = SECOND_DIFFERENCE_SHARE * (own[i] if own[i] < own[i + step] else own[i + step])
+            least = own[i] if own[i] < own[i + step] else own[i + step]
+            far[i] = (
+                SECOND_DIFFERENCE_SHARE * least
+                if second is None
+                else second[direction, i + step] * (least > 0)
+            )
         for i in range(step, size):
             near[i] = -own[i] - np.float32(2) * (far[i] + far[i - step])
         for i in range(step + step, size):

@@ -13,9 +13,11 @@ from ..model.grid import Grid
 from ..model.normal_equations import NormalEquations
 from ..model.stencil import Stencil, apply_stencil, flat_offsets
 from .edge_prior import FORWARDS, cut_at_borders
-from .image_solver import solve_image
+from .ground import Ground
+from .image_solver import solve_bounded
 
 ITERATIONS = 10  # always as many: the network has learned to work with what they leave
+LAST_TURNS = 3  # of as many iterations each
 LEAST_DENSITY = 0.1  # share of the full weight of samples that is assumed even in a hole
 CONTRAST = 0.03  # share of the local squared gradient that is taken to be error
 USUAL_SPREAD = 3.0
@@ -27,13 +29,19 @@ class Guided:
     """Corrections to `start`, an image on the equations' grid. All other arrays cover the grid's window.
 
     `variances` are the frames' own, and `inflation` says how many times larger to take them. `floor`
-    is the prior's, which grows with the model's error.
+    is the prior's, which grows with the model's error. An emission scene has a `ground`.
     """
 
     def __init__(
-        self, equations: NormalEquations, start: Array, variances: Array, floor: float, inflation: float = 1.0
+        self,
+        equations: NormalEquations,
+        start: Array,
+        variances: Array,
+        floor: float,
+        ground: Ground | None,
+        inflation: float = 1.0,
     ) -> None:
-        self.equations, self.grid, self.start = equations, equations.grid, start
+        self.equations, self.grid, self.start, self.ground = equations, equations.grid, start, ground
         full = np.sum(1 / variances, dtype=float) / self.grid.factor**2
         # Working in this unit keeps squares within float32, whatever the units of the stack.
         self.unit = np.float32(np.sqrt(inflation / full))
@@ -51,10 +59,13 @@ class Guided:
         self.model_error = min(floor / LARGEST_FLOOR, 1) ** 0.4
         """0 where the model of the camera is exact, and 1 for compressed video."""
         ones, model_error = np.ones_like(noise_share), np.float32(2 * self.model_error)
+        height = np.inf if ground is None else self.grid.crop(ground.height(start)) / self.unit
+        bound = [ones * (ground is not None), 2 / (1 + height / self.scale)]
         self.conditions = np.concatenate(
-            [camera * noise_share, camera * ones, model_error * noise_share[None], model_error * ones[None]]
+            [camera * noise_share, camera * ones, [model_error * noise_share, model_error * ones], bound]
         )
-        """(10, rows, columns) the blur, the samples per pixel, the floor, and the noise's part in `scale`."""
+        """(12, rows, columns) the blur, the samples per pixel, the floor and the noise's part in `scale`;
+        whether there is a ground, and how near it is."""
 
     def weights(self, spreads: Array | float) -> Array:
         """(4, *grid.shape) the precisions of differences whose standard deviations are `spreads * scale`."""
@@ -72,19 +83,31 @@ class Guided:
         """What the frames add to `start` when it is only a loose guide."""
         return self.solve(np.zeros_like(self.picture), self.weights(USUAL_SPREAD))
 
-    def solve(self, guide: Array, weights: Array, iterations: int = ITERATIONS) -> Array:
+    def solve(self, guide: Array, weights: Array) -> Array:
         """The correction that fits both the frames and the correction `guide`."""
-        image, penalty = self.image(guide), difference_penalty(weights, self.grid)
-        right_hand_side = self.equations.right_hand_side + applied(penalty, image)
-        solve_image(
-            self.equations,
-            image,
-            penalty,
-            right_hand_side=right_hand_side,
-            fewest=iterations,
-            most=iterations,
+        return self.grid.crop(self._solved(guide, weights, [None]) - self.start) / self.unit
+
+    def finish(self, guide: Array, weights: Array) -> Array:
+        """The image that does, solved further and under the bound, if there is one."""
+        return self._solved(guide, weights, [self.ground] * LAST_TURNS)
+
+    def _solved(self, guide: Array, weights: Array, grounds: list[Ground | None]) -> Array:
+        image = self.image(guide)
+        right_hand_side = self.equations.right_hand_side + applied(
+            difference_penalty(weights, self.grid), image
         )
-        return self.grid.crop(image - self.start) / self.unit
+        for ground in grounds:
+            penalty, lowest = difference_penalty(weights, self.grid), ground.bound(image) if ground else None
+            solve_bounded(
+                self.equations,
+                image,
+                penalty,
+                lowest,
+                right_hand_side=right_hand_side,
+                fewest=ITERATIONS,
+                most=ITERATIONS,
+            )
+        return image
 
 
 def difference_penalty(weights: Array, grid: Grid) -> Stencil:

@@ -3,6 +3,8 @@
 The iteration is one fused kernel, since it takes most of a run's time.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..base.arrays import Array
@@ -13,6 +15,7 @@ from ..model.stencil import Stencil, apply_stencil
 
 FEWEST_ITERATIONS, MOST_ITERATIONS = 4, 30
 TOLERANCE = 0.04  # the error that may remain, as a share of the image's own uncertainty
+BOUND_PENALTY = np.float32(3)  # on values below a bound, in times the samples' own weight
 
 
 def solve_image(
@@ -39,6 +42,18 @@ def solve_image(
         image.ravel(),
         (tolerance**2 * density.size, fewest, most),
     )
+
+
+def solve_bounded(
+    equations: NormalEquations, image: Array, penalty: Stencil, lowest: Array | None, **effort: Any
+) -> None:
+    """As `solve_image`, and the pixels that lie below `lowest` are drawn up to it. `penalty` is changed."""
+    right_hand_side = effort.pop("right_hand_side", equations.right_hand_side)
+    if lowest is not None:
+        active = (image <= lowest) * (BOUND_PENALTY * equations.density)
+        penalty.planes[0] += active.ravel()
+        right_hand_side = right_hand_side + active * lowest
+    solve_image(equations, image, penalty, right_hand_side=right_hand_side, **effort)
 
 
 @kernel

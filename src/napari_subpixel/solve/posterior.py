@@ -4,6 +4,8 @@ Under its last edge weights the image has a Gaussian posterior. Solving the same
 side of pure noise draws from it (Papandreou and Yuille, 2010), so a few more solves give its variance.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..base.arrays import Array, binned
@@ -11,6 +13,8 @@ from ..model.blur import smoothed
 from ..model.prior import Prior
 from .channel import Channel
 from .edge_prior import FORWARDS, edge_weights, roughness
+from .emission_prior import emission_weights
+from .ground import Ground
 from .guided import difference_penalty
 from .image_solver import solve_image
 from .tile import Tile
@@ -19,6 +23,10 @@ DRAWS = 16
 ITERATIONS = 12  # of each draw's solve
 STIFFENING = np.float32(1.6)  # first differences stand in for the prior's second ones too
 HIDDEN = np.float32(0.08)  # squared differences that go unseen, as a share of a fine pixel's noise variance
+CURVATURE, HIDDEN_GLOW = (
+    np.float32(1.2),
+    np.float32(5),
+)  # the same two for emission; the latter times the noise
 POOLING = 0.8  # sigma, in fine pixels, over which the draws' squares are averaged
 WIDENING = 1.15  # errors have longer tails than a Gaussian; this gives the 95 % intervals of simulations
 
@@ -29,12 +37,19 @@ def posterior_deviations(tile: Tile, priors: tuple[Prior, ...], binning: int) ->
     The prior's floor is left out: it restrains the solver, but says nothing about the scene.
     """
     rough, grid, deviations = roughness(tile.images, priors, tile.grid), tile.grid, []
-    for channel, prior in zip(tile.channels, priors, strict=True):
+    for channel, image, prior in zip(tile.channels, tile.images, priors, strict=True):
         # An image is smooth where samples are few, whatever the scene. So what the noise could hide
         # counts as roughness, up to the scene's mean.
         signal_to_noise = channel.equations.density * np.float32(prior.slope**2 / grid.factor**2)
-        weights = edge_weights(rough + HIDDEN / (HIDDEN + signal_to_noise), prior, grid)
-        deviations.append(_deviation(tile, channel, STIFFENING * weights, binning))
+        if prior.emission:
+            ground = Ground.of(image, channel)
+            first, second = emission_weights(
+                image, replace(ground, noise=HIDDEN_GLOW * ground.noise), prior, None
+            )
+            weights = first + CURVATURE * second
+        else:
+            weights = STIFFENING * edge_weights(rough + HIDDEN / (HIDDEN + signal_to_noise), prior, grid)
+        deviations.append(_deviation(tile, channel, weights, binning))
     return WIDENING * np.stack(deviations)
 
 

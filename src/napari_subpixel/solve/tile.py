@@ -8,16 +8,18 @@ from ..base.arrays import Array, Window, binned
 from ..model.blur import margin_for, smoothed
 from ..model.camera import ALL, Camera
 from ..model.prior import Prior
-from ..model.psf import PSF
+from ..model.psf import PSF, width_of
 from ..model.sampling import Cutouts
 from . import model_error, robust
 from .channel import Channel, RobustWeights
 from .edge_prior import TYPICAL_ROUGHNESS, edge_weights, penalty, roughness
-from .image_solver import solve_image
+from .emission_prior import emission_weights
+from .ground import Ground
+from .image_solver import solve_bounded
 from .initial_estimate import initial_estimate
 
-BOUND_PENALTY = np.float32(3)  # on values below zero, in times the samples' own weight
 ROUGHLY: dict[str, Any] = {"tolerance": 0.15, "fewest": 2}
+PATIENTLY: dict[str, Any] = {"fewest": 10, "most": 12}  # weights that span many decades slow the iterations
 FLUX_SCALE = 1.5  # sigma, in input pixels
 # The fallback sets in as the share of the samples that is lost rises over this span.
 FALLBACK_START, FALLBACK_SPAN = np.float32(0.3), np.float32(0.4)
@@ -61,30 +63,25 @@ class Tile:
 
         Without `adaptive` the weights are constant, and the images are only roughly solved, as a start.
         """
-        rough = roughness(self.images, priors, self.grid) if adaptive else None
+        grid, fallback, change, used = self.grid, self._fallback(), self.images.copy(), []
+        plain = not adaptive or all(prior.emission for prior in priors)
+        rough = None if plain else roughness(self.images, priors, grid)
         # Where few frames agree, the prior turns into a plain one, which draws no plateaus or patterns.
-        fallback = self._fallback()
         if rough is not None and fallback is not None:
             rough += np.float32(TYPICAL_ROUGHNESS) * fallback
-        used = [edge_weights(rough, prior, self.grid) for prior in priors]
-        change = self.images.copy()
-        for channel, image, weights, prior in zip(self.channels, self.images, used, priors, strict=True):
-            equations = channel.equations
-            floor: Any = np.float32(prior.floor)
-            if fallback is not None:
-                weights /= 1 + (FALLBACK_WEAKENING - 1) * fallback
-                floor = floor + FALLBACK_FLOOR * fallback
-            if channel.tolerated is not None:
-                floor = floor + TOLERATED_FLOOR * channel.tolerated
-            weights += floor * np.float32(self.grid.factor**2) * equations.density
-            stencil, right_hand_side = penalty(weights, self.grid), equations.right_hand_side
-            if self.nonnegative:
-                zero = np.float32(-channel.sensor.level)
-                active = (image < zero) * (BOUND_PENALTY * equations.density)
-                stencil.planes[0] += active.ravel()
-                right_hand_side = right_hand_side + active * zero
-            effort = {} if adaptive else ROUGHLY
-            solve_image(equations, image, stencil, right_hand_side=right_hand_side, **effort)
+        for channel, image, prior in zip(self.channels, self.images, priors, strict=True):
+            second, lowest, effort = None, self._zero(channel), {} if adaptive else ROUGHLY
+            if prior.emission:
+                ground, effort = Ground.of(image, channel, lowest), PATIENTLY
+                lowest = ground.bound(image)
+                weights, second = emission_weights(image, ground, prior, fallback)
+            else:
+                weights = edge_weights(rough, prior, grid)
+                if fallback is not None:
+                    weights /= 1 + (FALLBACK_WEAKENING - 1) * fallback
+            weights += self._floor(channel, prior, fallback)
+            solve_bounded(channel.equations, image, penalty(weights, grid, second), lowest, **effort)
+            used.append(weights)
         change = self.grid.crop(np.subtract(change, self.images, out=change))
         self.changes.append(float(np.einsum("ijk,ijk", change, change)) / change.size)
         return used
@@ -94,14 +91,19 @@ class Tile:
         pairs = zip(self.channels, self.images, strict=True)
         self._apply([self._weights_from_residuals(*pair) for pair in pairs])
 
-    def restore_flux(self) -> None:
+    def restore_flux(self, priors: tuple[Prior, ...]) -> None:
         """Give back, at a coarse scale, the light that the prior has taken from bright places.
 
         The solve keeps the weighted sum of the light, and so loses some where bright samples weigh less.
         """
         grid = self.grid
-        for channel, image in zip(self.channels, self.images, strict=True):
-            if channel.sensor.shot or channel.sensor.misfit:
+        for channel, image, prior in zip(self.channels, self.images, priors, strict=True):
+            if prior.emission:
+                ground = Ground.of(image, channel, self._zero(channel))
+                ground.bound(image)
+                scale = 2 * max(width_of(self.camera.calibration.psf), 1) * grid.factor
+                ground.add_light(image, grid.enlarge(channel.mean_residuals(self.predict(image))), scale)
+            elif channel.sensor.shot or channel.sensor.misfit:
                 lost = grid.enlarge(channel.mean_residuals(self.predict(image)))
                 grid.crop(image)[:] += smoothed(lost, FLUX_SCALE * grid.factor)
 
@@ -134,8 +136,22 @@ class Tile:
                 # This sets in before the plain prior does.
                 firmly = np.minimum(4 * np.sqrt(grid.crop(fallback)), 1)
                 inner += firmly * (np.fmin(np.fmax(inner, low), high) - inner)
-        light += self.camera.levels
-        return np.maximum(light, 0) if self.nonnegative else light
+            if self.nonnegative:
+                np.maximum(image, self._zero(channel), out=image)
+        return light + self.camera.levels
+
+    def _zero(self, channel: Channel) -> Any:
+        """The value of no light, if the image may not fall below it."""
+        return np.float32((channel.sensor.offset or 0) - channel.sensor.level) if self.nonnegative else None
+
+    def _floor(self, channel: Channel, prior: Prior, fallback: Array | None) -> Array:
+        """On the grid, the least edge weight."""
+        share: Any = np.float32(prior.floor)
+        if fallback is not None:
+            share = share + FALLBACK_FLOOR * fallback
+        if channel.tolerated is not None:
+            share = share + TOLERATED_FLOOR * channel.tolerated
+        return share * np.float32(self.grid.factor**2) * channel.equations.density
 
     def _fallback(self) -> Array | None:
         """On the grid, from 0 to 1 where the reference frame stands alone."""
