@@ -47,7 +47,7 @@ def calibrate(
     frames = yield from part(frames.only(known.frames).spooled(surroundings(region, frames.shape)), 0, 0.05)
     frames = replace(frames, bounds=inside_letterbox(frames))
     thumbnails = yield from part(read_thumbnails(frames, workers), 0.05, 0.1)
-    selection = FrameSelection.of(thumbnails, known)
+    selection, recorded = FrameSelection.of(thumbnails, known), frames
     if (fixed := fixed_to_camera(thumbnails.images[selection.present])).any():
         frames = frames.without(thumbnails.in_frames(fixed, frames.shape))
         unmarked = yield from part(read_thumbnails(frames, workers), 0.1, 0.1)
@@ -81,6 +81,7 @@ def calibrate(
         kinds,
         blur=known.frame_blur is None,
         drop_frames=True,
+        recorded=recorded.mixed(thumbnails.shares),
         gain=known.gain if frames.channels == 1 else None,
     )
     calibration = yield from part(refine(grey, calibration, patches, unknowns), 0.2, 0.6)

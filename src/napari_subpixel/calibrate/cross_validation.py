@@ -32,7 +32,9 @@ def stationary_tile(camera: Camera, cutouts: Cutouts, core: Window) -> Tile:
     )
     stationary = (replace(prior, strength=0.2 * camera.factor, sparsity=0),)
     tile.solve(stationary)
-    if tile.has_outliers or sensor.shot or sensor.misfit > 0.1:  # then the first weights are only rough
+    if (
+        tile.has_outliers or sensor.shot or sensor.misfit > 0.02 or tile.flowing
+    ):  # then the first weights are only rough
         tile.reweight()
         tile.solve(stationary)
     return tile

@@ -28,17 +28,20 @@ class Patches:
     """The position of its thumbnail."""
     windows: list[Window]
     block: int
-    """The side of the blocks over which residuals are summed; also the spacing of a dense field."""
+    """The side of the blocks over which residuals are summed."""
+    spacing: int
+    """Of a dense field's nodes. It divides `block`."""
     factor: int
     workers: Workers
 
     @classmethod
     def of(cls, thumbnails: Thumbnails, reference: int, factor: int, workers: Workers) -> "Patches":
-        block = 8
-        while len(thumbnails.indices) * thumbnails.bounds.area / block**2 > MOST_NODES and block < 32:
-            block *= 2
+        spacing = 2
+        while len(thumbnails.indices) * thumbnails.bounds.area / spacing**2 > MOST_NODES and spacing < 32:
+            spacing *= 2
+        block = max(spacing, 8)
         windows = textured_windows(thumbnails, reference, block)
-        return cls(thumbnails, reference, windows, block, min(factor, FINEST_FACTOR), workers)
+        return cls(thumbnails, reference, windows, block, spacing, min(factor, FINEST_FACTOR), workers)
 
     def cover(self) -> list[Window]:
         """Tiles over all of the frames' bounds."""

@@ -13,14 +13,14 @@ from ..model.calibration import Calibration
 from ..model.motion import MotionKind
 from .patches import Patches
 from .registration.dense import fit_field
-from .registration.optical_flow import initial_field
+from .registration.optical_flow import initial_field, shows_moving_things
 from .registration.parametric import fit_matrices, prediction_change
 from .residuals import ResidualSums, residual_sums, sample_counts
 from .sensor.pattern import fit_pattern, shows_pattern
 from .sensor.photometry import fit_photometry
 from .sensor.photon_transfer import with_photon_noise
 
-MOST_ROUNDS = 9
+MOST_ROUNDS, DENSE_ROUNDS = 9, 4
 TOLERANCE = 0.05  # change of the prediction, in noise variances, after which a round would change little
 BLUR_TOLERANCE = 0.015  # the same for the variance of the frames' blur, in square pixels
 LEAST_WEIGHT = 0.02  # of the median frame's weight; a frame with less is left out
@@ -39,6 +39,8 @@ class Unknowns:
     """Whether frames that do not fit are dropped."""
     gain: float | None = None
     """The camera's, if it is known."""
+    recorded: Frames | None = None
+    """The frames with the marks that are fixed to the camera still in them."""
 
 
 class Refinements(NamedTuple):
@@ -54,17 +56,18 @@ def refine(
 ) -> Steps[Calibration]:
     """Improve a calibration of one channel. It holds only frames that are used, and so does the result."""
     refinements, change, floor = Refinements(), np.inf, 1e-3 * calibration.priors[0].slope
+    last = MOST_ROUNDS
     for iteration in range(MOST_ROUNDS if len(calibration.frames) > 1 else 0):
         start, stop = 1 - 0.6**iteration, 1 - 0.6 ** (iteration + 1)
         if refinements.dense and calibration.motion.field is None:
-            motion = yield from part(
-                initial_field(patches.thumbnails, calibration, patches.block), start, start
-            )
+            # What keeps still in the frame may be a subject that the camera follows, and so can a field.
+            frames, last = unknowns.recorded or frames, min(iteration + DENSE_ROUNDS, MOST_ROUNDS) - 1
+            motion = yield from part(initial_field(frames, calibration, patches), start, start)
             calibration = replace(calibration, motion=motion)
         patch_sums = yield from part(_sum_patches(frames, calibration, patches, refinements), start, stop)
         before, previous = calibration, refinements
         calibration, refinements = _update(
-            calibration, patch_sums, patches, unknowns, refinements, floor, first=not iteration
+            calibration, patch_sums, patches, unknowns, refinements, floor, iteration=iteration
         )
         last_change = change
         change = prediction_change(before.motion, calibration.motion, patch_sums, patches.block)
@@ -78,7 +81,7 @@ def refine(
         )
         if (converged or iteration > 1) and unknowns.drop_frames:
             calibration = _without_outlier_frames(calibration)
-        if converged:
+        if converged or iteration == last:
             break
     return calibration
 
@@ -105,7 +108,7 @@ def _update(
     refinements: Refinements,
     floor: float,
     *,
-    first: bool,
+    iteration: int,
 ) -> tuple[Calibration, Refinements]:
     """One step of everything that is unknown. `floor` bounds the noise and the gradient from below."""
     [sensor], [prior], reference = calibration.sensors, calibration.priors, calibration.reference_position
@@ -123,7 +126,7 @@ def _update(
         sensor = replace(sensor, pattern=fit_pattern(sensor.pattern, calibration.window, patch_sums))
 
     # The first residuals still hold the coarse registration's error, which looks like a pattern.
-    pattern = refinements.pattern or (not first and shows_pattern(calibration, patch_sums))
+    pattern = refinements.pattern or (iteration > 0 and shows_pattern(calibration, patch_sums))
     motion, dense = calibration.motion, refinements.dense
     if dense:
         motion = fit_field(motion, patch_sums, patches.block, calibration.window).relative_to(reference)
@@ -134,7 +137,14 @@ def _update(
         warps &= (
             not pattern or calibration.sensors[0].pattern is not None
         )  # an unfitted one looks like a warp
-        dense = "dense" in unknowns.kinds and (warps or len(unknowns.kinds) == 1)
+        dense = "dense" in unknowns.kinds and (
+            warps
+            or len(unknowns.kinds) == 1
+            or (
+                iteration == 1
+                and shows_moving_things(patches.thumbnails, replace(calibration, motion=motion))
+            )
+        )
 
     gradient = max(float(np.sqrt(np.mean([sums.gradient**2 for sums in patch_sums]))), floor)
     improved = replace(
@@ -144,7 +154,7 @@ def _update(
         frame_blur=frame_blur if unknowns.blur else calibration.frame_blur,
         priors=(replace(prior, slope=gradient),),
     )
-    return improved, Refinements(dense, pattern, reweight=outliers > OUTLIER_SHARE)
+    return improved, Refinements(dense, pattern, reweight=dense or outliers > OUTLIER_SHARE)
 
 
 def _converged(

@@ -11,11 +11,12 @@ from ..data.frames import Frames
 from ..model.calibration import Calibration
 from ..model.camera import Camera
 from ..model.psf import fine_transfer
-from ..model.spline import value_and_gradient_at
+from ..model.sampling import read_with_gradient
 from ..solve.edge_prior import FORWARDS, SECOND_DIFFERENCE_SHARE
 from ..solve.robust import POINT_LIMIT
 from ..solve.tile import Tile
 from .patches import HALO
+from .registration.node_sums import node_sums
 from .sensor.photon_transfer import transfer_samples
 from .skewness import is_lopsided
 
@@ -51,6 +52,8 @@ class ResidualSums:
     """The scene's root-mean-square gradient."""
     transfer: Array | None
     """If the patch shows bright things on a dark ground, its `transfer_samples`."""
+    nodes: tuple[Window, Array] | None
+    """If the motion is dense, its `node_sums`."""
 
 
 def all_blocks(patch_sums: Sequence[ResidualSums]) -> Array:
@@ -116,9 +119,18 @@ def residual_sums(
     gradient = max(2 * _gradient(light[core.within(window)]), _gradient(solved))
     degrees_of_freedom = _degrees_of_freedom(tile, calibration, edge_weights, core)
     sensor_window = Window(*corner, *(corner + size))
+    nodes = None if calibration.motion.field is None else node_sums(tile, cutouts, core)
     transfer = transfer_samples(tile) if is_lopsided([solved]) else None
     return ResidualSums(
-        core, blocks, products, sensor_window, sensor_sums, degrees_of_freedom, float(gradient), transfer
+        core,
+        blocks,
+        products,
+        sensor_window,
+        sensor_sums,
+        degrees_of_freedom,
+        float(gradient),
+        transfer,
+        nodes,
     )
 
 
@@ -157,7 +169,7 @@ def _sum_residuals(model: tuple, samples: tuple, motion: tuple, products: Array,
     work, block_of = np.zeros((10, size), np.float32), np.empty(size, np.int32)
     terms, down, across, residuals, weights, precision = work[:5], work[5], work[6], work[7], work[8], work[9]
     for frame in range(len(values)):
-        _read_with_gradient(coefficients[groups[frame]], places[frame], light, down, across)
+        read_with_gradient(coefficients[groups[frame]], places[frame], light, down, across)
         for i in range(size):
             cell, value = cells[frame, i], values[frame, i]
             safe = np.uint32(max(cell, np.int32(0)))
@@ -194,12 +206,6 @@ def _trimmed_variance(residuals: Array, weights: Array, precision: Array) -> np.
             count += share
         limit = np.float32(4) * total / count
     return total / count
-
-
-@kernel
-def _read_with_gradient(spline: Array, places: Array, light: Array, down: Array, across: Array) -> None:
-    for i in range(len(light)):
-        light[i], down[i], across[i] = value_and_gradient_at(spline, places[0, i], places[1, i])
 
 
 @kernel

@@ -121,7 +121,7 @@ def _noisiness(calibration: Calibration) -> float:
 def _floor(calibration: Calibration) -> float:
     """Against the errors that frames share, which leaving some out cannot reveal."""
     [sensor], (down, across, *_) = calibration.sensors, calibration.aliasing
-    of_model = 0.05 * min(sensor.misfit, 0.15) ** 2
+    of_model = 0.005 * min(sensor.misfit, 0.15) ** 2
     of_psf = 5e-4 * calibration.psf_spread**2
     of_sensor = 5e-4 * (down * across) ** 8  # its own pattern, in frames that lie at one place
     # Changes that the noise hides in each frame stand out in the mean of hundreds.

@@ -20,11 +20,13 @@ class Adaptive(TiledMethod):
 def solve_by_turns(tile: Tile, priors: tuple[Prior, ...]) -> list[Array]:
     """Leave the images in the tile, and return each channel's last edge weights."""
     tile.solve(priors, adaptive=False)
+    if tile.flowing:  # or the image would fit the errors of the motion before they are weighed
+        tile.reweight()
     tile.solve(priors)
     for _ in range(3):
         tile.reweight()
         tile.solve(priors)
-        if not tile.has_outliers:
+        if not (tile.has_outliers or tile.flowing):
             break
     for _ in range(1 + EMISSION_TURNS * any(prior.emission for prior in priors)):
         weights = tile.solve(priors)

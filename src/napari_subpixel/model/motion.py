@@ -68,9 +68,17 @@ class Motion:
         return project(inverses, places)
 
     def shifts(self, frame_shape: tuple[int, int]) -> Array:
-        """(frames, 2) how far the centre of the reference frame has moved in each frame."""
+        """(frames, 2) how far the centre of the reference frame has moved in each frame.
+
+        A field counts by its median, so that a thing which crosses the centre does not.
+        """
         centre = (np.array(frame_shape)[:, None] - 1) / 2
-        return (self.to_frames(centre) - centre)[..., 0]
+        usual: Array | float = 0.0
+        if self.field is not None:
+            usual = np.median(self.field[..., :: max(self.field.shape[2] // 16, 1), ::3], axis=(2, 3))[
+                ..., None
+            ]
+        return (replace(self, field=None).to_frames(centre - usual) - centre)[..., 0]
 
     def displacement(self, places: Array) -> Array:
         """The field at `places`, (frames, 2, n). Beyond the outermost nodes it stays as it is there."""

@@ -8,7 +8,7 @@ from ..base.arrays import Array, Window
 from ..base.compiled import kernel
 from .grid import Grid
 from .motion import Motion
-from .spline import value_at
+from .spline import value_and_gradient_at, value_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Sampling:
     @classmethod
     def of(cls, cutouts: Cutouts, motion: Motion, groups: Array, grid: Grid) -> "Sampling":
         rows, columns = cutouts.pixels.shape[2:]
-        places = _project_pixels(np.ascontiguousarray(motion.matrices, float), cutouts.corners, rows, columns)
+        places = project_pixels(np.ascontiguousarray(motion.matrices, float), cutouts.corners, rows, columns)
         if motion.field is not None:
             places += motion.displacement(places)
         cells = _onto_grid(places, np.array(grid.window, np.float32), grid.factor, grid.margin)
@@ -62,7 +62,8 @@ def joint_outline(window: Window, motion: Motion) -> Window:
 
 
 @kernel
-def _project_pixels(matrices: Array, corners: Array, rows: int, columns: int) -> Array:
+def project_pixels(matrices: Array, corners: Array, rows: int, columns: int) -> Array:
+    """(frames, 2, rows * columns) where each frame's matrix puts the pixels of its cutout."""
     places = np.empty((len(matrices), 2, rows * columns), np.float32)
     for frame in range(len(matrices)):
         matrix, down, across = matrices[frame], places[frame, 0], places[frame, 1]
@@ -114,3 +115,17 @@ def sample(coefficients: Array, groups: Array, places: Array) -> Array:
         for i in range(len(out)):
             out[i] = value_at(spline, down[i], across[i])
     return values
+
+
+def sample_with_gradient(coefficients: Array, groups: Array, places: Array) -> Array:
+    """(3, frames, samples): as `sample`, and the gradient down and across, per fine pixel."""
+    values = np.empty((3, len(places), places.shape[2]), np.float32)
+    for frame, group in enumerate(groups):
+        read_with_gradient(coefficients[group], places[frame], *values[:, frame])
+    return values
+
+
+@kernel
+def read_with_gradient(spline: Array, places: Array, light: Array, down: Array, across: Array) -> None:
+    for i in range(len(light)):
+        light[i], down[i], across[i] = value_and_gradient_at(spline, places[0, i], places[1, i])

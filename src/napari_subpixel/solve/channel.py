@@ -40,10 +40,8 @@ class Channel:
         self.ceilings = sensor.to_light(np.full(len(pixels), sensor.ceiling, np.float32))
         self.variances = sensor.effective_variances.astype(np.float32)
         self.weights = np.zeros_like(self.values)
-        self.precisions = np.ones(self.shape[0] * self.shape[1], np.float32)
+        self.precisions: Array = np.ones(self.shape[0] * self.shape[1], np.float32)
         """(cells,) the weight of a good sample, over that at the sensor's level."""
-        self.tolerated: Array | None = None
-        """On the grid, the share of the weights that samples have kept in spite of their model error."""
 
     def expected_variance(self, light: Array, spread: Array | None = None) -> ExpectedVariance:
         """Of good samples in cells that hold about `light`, (rows, columns), give or take `spread`."""
@@ -84,7 +82,7 @@ class Channel:
         best = np.zeros(self.shape[0] * self.shape[1] + 1, np.float32)  # the last is for missing samples
         np.maximum.at(best, self.cells.ravel(), shares.ravel())
         self.weights = (shares > NEGLIGIBLE * best[self.cells]) / self.variances[:, None]
-        self.values, self.tolerated = self.recorded, None
+        self.values = self.recorded
         self.equations.planes[:] = 0
         self.equations.add(self.values, self.weights)
 

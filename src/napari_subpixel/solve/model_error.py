@@ -16,7 +16,7 @@ from ..model.blur import smoothed
 from .robust import POINT_LIMIT
 
 # Scales are Gaussian sigmas, in input pixels.
-DEPARTURE_SCALES, OFFSET_SCALE, LOCALITY = (3.0, 1.0), 5.0, 1.5
+DEPARTURE_SCALES, OFFSET_SCALE, LOCALITY, OWN_LOCALITY = (3.0, 1.0), 5.0, 1.5, 1.0
 SIGNIFICANT = 5.0  # times the power that noise gives a local mean, from which that mean is believed
 NOISE_LIKE = 1.7  # the most that noise alone makes of a local mean square, in variances
 SHARED = 0.3  # the share of the frames that is taken to have an error in common, so it does not average out
@@ -55,8 +55,17 @@ def local_offsets(differences: Array, variances: Array) -> Array:
     return offsets.repeat(2, axis=1).repeat(2, axis=2)[:, :rows, :columns]
 
 
-def local_weights(scores: Array) -> Array:
-    """The noise's variance over that plus the model error's, from scores, (frames, rows, columns)."""
+def own_error_weights(scores: Array) -> Array:
+    """The noise's variance over the local mean square, from scores, (frames, rows, columns).
+
+    It takes each frame's error, such as that of its motion, to be its own. Where the image is wrong all
+    frames lose weight, and the prior takes over before the error is amplified.
+    """
+    return 1 / np.maximum(smoothed(np.nan_to_num(scores) ** 2, OWN_LOCALITY), 1)
+
+
+def shared_error_weights(scores: Array) -> Array:
+    """As `own_error_weights`, for gross errors, which many frames may have in common."""
     power = smoothed(np.minimum(np.nan_to_num(scores) ** 2, POINT_LIMIT), LOCALITY)
     return 1 / (1 + np.float32(max(SHARED * len(scores), 3)) * np.maximum(power - np.float32(NOISE_LIKE), 0))
 

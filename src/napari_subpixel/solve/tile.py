@@ -4,19 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Array, Window, binned
+from ..base.arrays import Array, Window
 from ..model.blur import margin_for, smoothed
 from ..model.camera import ALL, Camera
 from ..model.prior import Prior
 from ..model.psf import PSF, width_of
 from ..model.sampling import Cutouts
-from . import model_error, robust
+from . import robust
 from .channel import Channel, RobustWeights
 from .edge_prior import TYPICAL_ROUGHNESS, edge_weights, penalty, roughness
 from .emission_prior import emission_weights
 from .ground import Ground
 from .image_solver import solve_bounded
 from .initial_estimate import initial_estimate
+from .reweighting import weights_from_residuals, weights_from_values
 
 ROUGHLY: dict[str, Any] = {"tolerance": 0.15, "fewest": 2}
 PATIENTLY: dict[str, Any] = {"fewest": 10, "most": 12}  # weights that span many decades slow the iterations
@@ -24,8 +25,6 @@ FLUX_SCALE = 1.5  # sigma, in input pixels
 # The fallback sets in as the share of the samples that is lost rises over this span.
 FALLBACK_START, FALLBACK_SPAN = np.float32(0.3), np.float32(0.4)
 FALLBACK_WEAKENING, FALLBACK_FLOOR = np.float32(7), np.float32(0.004)  # of the edge prior; as `Prior.floor`
-SINGLE_FRAME_ERROR = 0.15  # share of the local contrast
-TOLERATED_FLOOR = np.float32(0.0004)  # where an error below that is let pass, so that it is not amplified
 FEW_OUTLIERS = 0.002  # share of the samples
 
 
@@ -44,6 +43,8 @@ class Tile:
         self.reference = (
             calibration.reference_position if calibration.reference in calibration.frames else None
         )
+        self.flowing = calibration.motion.field is not None
+        """Whether the motion is dense. Then it is always a little wrong, and most where things move."""
         self.channels = [
             Channel(pixels, sensor, camera.normal_equations(self.sampling))
             for pixels, sensor in zip(cutouts.pixels, calibration.sensors, strict=True)
@@ -52,7 +53,7 @@ class Tile:
         """Whether the last reweighting found more than a few."""
         self.unsupported: Array | None = None
         """If it did: on the grid, the share of the samples that disagree grossly."""
-        self._apply([self._weights_from_values(channel) for channel in self.channels])
+        self._apply([weights_from_values(channel) for channel in self.channels])
         self.images = np.stack([initial_estimate(channel.equations) for channel in self.channels])
         """(channels, *grid.shape) light less each sensor's `level`."""
         self.changes: list[float] = []
@@ -79,7 +80,9 @@ class Tile:
                 weights = edge_weights(rough, prior, grid)
                 if fallback is not None:
                     weights /= 1 + (FALLBACK_WEAKENING - 1) * fallback
-            weights += self._floor(channel, prior, fallback)
+            if fallback is not None or prior.floor:
+                floor = np.float32(prior.floor) + (0 if fallback is None else FALLBACK_FLOOR * fallback)
+                weights += floor * np.float32(grid.factor**2) * channel.equations.density
             solve_bounded(channel.equations, image, penalty(weights, grid, second), lowest, **effort)
             used.append(weights)
         change = self.grid.crop(np.subtract(change, self.images, out=change))
@@ -89,7 +92,12 @@ class Tile:
     def reweight(self) -> None:
         """One round of IRLS: weigh the samples by their residuals."""
         pairs = zip(self.channels, self.images, strict=True)
-        self._apply([self._weights_from_residuals(*pair) for pair in pairs])
+        self._apply(
+            [
+                weights_from_residuals(one, image, self.predict(image), self.reference, self.flowing)
+                for one, image in pairs
+            ]
+        )
 
     def restore_flux(self, priors: tuple[Prior, ...]) -> None:
         """Give back, at a coarse scale, the light that the prior has taken from bright places.
@@ -144,15 +152,6 @@ class Tile:
         """The value of no light, if the image may not fall below it."""
         return np.float32((channel.sensor.offset or 0) - channel.sensor.level) if self.nonnegative else None
 
-    def _floor(self, channel: Channel, prior: Prior, fallback: Array | None) -> Array:
-        """On the grid, the least edge weight."""
-        share: Any = np.float32(prior.floor)
-        if fallback is not None:
-            share = share + FALLBACK_FLOOR * fallback
-        if channel.tolerated is not None:
-            share = share + TOLERATED_FLOOR * channel.tolerated
-        return share * np.float32(self.grid.factor**2) * channel.equations.density
-
     def _fallback(self) -> Array | None:
         """On the grid, from 0 to 1 where the reference frame stands alone."""
         return (
@@ -161,68 +160,11 @@ class Tile:
             else np.clip((self.unsupported - FALLBACK_START) / FALLBACK_SPAN, 0, 1) ** 2
         )
 
-    def _weights_from_values(self, channel: Channel) -> RobustWeights:
-        """These reject only gross outliers: without an image, aliasing still looks like disagreement."""
-        median, spread = robust.consensus(channel.values, channel.cells, channel.shape)
-        expected = channel.expected_variance(median, spread)
-        expected = expected.plus(robust.aliasing_variance(median, robust.RAW_ALIASING))
-        scores = robust.scores(channel.values, channel.cells, median, expected)
-        return RobustWeights(robust.robust_weights(scores, self.sampling.width, False), expected, None)
-
-    def _weights_from_residuals(self, channel: Channel, image: Array) -> RobustWeights:
-        cells, width, predicted = channel.cells, self.sampling.width, self.predict(image)
-        residuals = channel.recorded - predicted
-        centre, expected = self._reference_moment(channel, image, residuals)
-        scores = robust.scores(residuals, cells, centre, expected)
-        if channel.values is channel.recorded and not model_error.shows_model_error(scores, width):
-            return RobustWeights(robust.robust_weights(scores, width, True), expected, residuals)
-
-        by_row = len(cells), -1, width
-        differences = np.where(cells >= 0, residuals - centre.ravel()[cells], np.nan).reshape(by_row)
-        offsets = model_error.local_offsets(differences, expected.frames).reshape(cells.shape)
-        if self.reference is not None:
-            # Skewed noise, as of few photons, lifts every frame above the median. That light must stay.
-            own = robust.own_values(offsets, cells, channel.shape, self.reference).ravel()
-            offsets -= np.where(np.isfinite(own), own, 0)[cells]
-            offsets[self.reference] = 0
-        channel.set_offsets(offsets)
-        np.subtract(channel.values, predicted, out=residuals)
-        # The reference alone errs by its aliases, so a frame that is off by less than those still helps.
-        aliases = robust.aliasing_variance(self._at_cells(image), SINGLE_FRAME_ERROR)
-        scores, gross = (
-            robust.scores(residuals, cells, centre, one) for one in (expected, expected.plus(aliases))
-        )
-        strict, local = (
-            model_error.local_weights(one.reshape(by_row)).reshape(cells.shape) for one in (scores, gross)
-        )
-        channel.tolerated = self._lost((cells >= 0) * np.clip(1 + strict - local, 1e-3, 1))
-        if self.reference is not None:
-            local[self.reference] = 1
-        factors, agreement = (robust.robust_weights(one, width, True) * local for one in (scores, gross))
-        return RobustWeights(factors, expected, residuals, agreement)
-
     def _lost(self, factors: Array) -> Array:
         """On the grid, the share of the samples that these factors take away."""
         window = self.grid.window
         lost = robust.lost_shares(factors, self.sampling.cells, window.area).reshape(window.shape)
         return self.grid.embed(self.grid.enlarge(smoothed(lost, 1.0)))
-
-    def _at_cells(self, image: Array) -> Array:
-        return binned(self.grid.crop(image), self.grid.factor)
-
-    def _reference_moment(
-        self, channel: Channel, image: Array, residuals: Array
-    ) -> tuple[Array, robust.ExpectedVariance]:
-        """The residual that a frame should have in each cell, and how far a good one may miss it."""
-        centre, _ = robust.consensus(residuals, channel.cells, channel.shape)
-        expected = channel.expected_variance(self._at_cells(image))
-        expected = expected.plus(robust.aliasing_variance(centre, robust.ALIASING))
-        if self.reference is None:
-            return centre, expected
-        noise = expected.frames[self.reference] * expected.growth
-        own = robust.own_values(residuals, channel.cells, channel.shape, self.reference)
-        departure, share = model_error.reference_departure(own - centre, noise + expected.extra)
-        return centre + departure, expected.plus(share * noise)
 
     def _apply(self, weights: list[RobustWeights]) -> None:
         if len(weights) > 1:  # the channels share their outliers, or ghosts would leave coloured fringes

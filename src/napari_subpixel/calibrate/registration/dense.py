@@ -1,4 +1,9 @@
-"""One Gauss-Newton step of dense motion, under Tang's penalty on the field's Laplacian."""
+"""One Gauss-Newton step of dense motion.
+
+Each node has two estimates: a smooth one under Tang's penalty on the field's Laplacian, and Lucas and
+Kanade's from the nearest samples alone. The smooth one is far less noisy, and is taken unless those samples
+refute it, as they do round the edge of something that moves.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,33 +11,70 @@ from dataclasses import replace
 import numpy as np
 from scipy import fft
 
-from ...base.arrays import Array, Window
+from ...base.arrays import Array, Window, binned
+from ...model.blur import smoothed
 from ...model.motion import Motion
 from ...solve.conjugate_gradients import conjugate_gradients
 from ..residuals import ResidualSums
 
+NEIGHBOURHOOD = 0.6  # sigma of the nearest samples, in nodes
+REFUTED = 5.0  # the chi-square of the two estimates' difference at which each counts half
+DAMPING = 3.0  # per square pixel: where the samples show nothing, the field stays as it is
+LARGEST_STEP = 0.5  # input pixels
+
 
 def fit_field(motion: Motion, patch_sums: Sequence[ResidualSums], block: int, bounds: Window) -> Motion:
-    """One node per block. The patches must cover `bounds`."""
-    shape = tuple(-(-size // block) for size in bounds.shape)
-    sums = np.zeros((len(motion.matrices), 5, *shape), np.float32)
-    for patch in patch_sums:
-        top, left = (patch.core.corner - bounds.corner) // block
-        rows, columns = patch.blocks.shape[1:3]
-        sums[..., top : top + rows, left : left + columns] = patch.blocks[..., :5].transpose(0, 3, 1, 2)
+    """The patches must cover `bounds`. The smooth estimate has one node per `block`."""
     assert motion.field is not None
-    field = motion.field[..., 1:-1, 1:-1]
-    batches = np.array_split(np.arange(len(sums)), sums[:, 0].size // 100_000 + 1)
-    field = np.concatenate([_smooth_fit(sums[batch], field[batch]) for batch in batches if len(batch)])
-    return with_field(motion, field, block, bounds)
+    field, spacing = motion.field[..., 1:-1, 1:-1].copy(), int(motion.spacing)
+    sums = np.zeros((len(field), 5, *field.shape[2:]), np.float32)
+    for patch in patch_sums:
+        assert patch.nodes is not None
+        sums[..., *patch.nodes[0].slices] += patch.nodes[1]
+    for batch in np.array_split(np.arange(len(sums)), min(sums[:, 0].size // 500_000 + 1, len(sums))):
+        own, now = sums[batch], field[batch]
+        near = smoothed(own, NEIGHBOURHOOD)
+        near[:, 3:] += smoothed(_times(own, now), NEIGHBOURHOOD) - _times(near, now)
+        local = now + _solved(near).clip(-LARGEST_STEP, LARGEST_STEP)
+        apart = _smooth_estimate(motion.select(batch), own, now, block // spacing) - local
+        chi = 4 * np.pi * NEIGHBOURHOOD**2 * smoothed(np.sum(apart * _times(near, apart), axis=1), 1.0)
+        field[batch] = local + apart / (1 + np.minimum(chi[:, None] / REFUTED, 100) ** 4)
+    return with_field(motion, field, spacing, bounds)
 
 
-def with_field(motion: Motion, field: Array, block: int, bounds: Window) -> Motion:
-    """`field` has one node at the centre of each block of `bounds`."""
+def _times(sums: Array, field: Array) -> Array:
+    """Each node's Hessian, from sums (frames, 5, rows, columns), times a field."""
+    return sums[:, [0, 2]] * field + sums[:, 1:2] * field[:, ::-1]
+
+
+def _solved(sums: Array) -> Array:
+    diagonal, cross = sums[:, [2, 0]] + np.float32(DAMPING), sums[:, 1:2]
+    return (diagonal * sums[:, 3:] - cross * sums[:, :2:-1]) / (
+        diagonal.prod(axis=1, keepdims=True) - cross**2
+    )
+
+
+def _smooth_estimate(motion: Motion, sums: Array, field: Array, by: int) -> Array:
+    """On the same nodes, from a fit on nodes `by` times as far apart."""
+    shape = field.shape[2:]
+    padding = (0, 0), (0, 0), *((0, -size % by) for size in shape)
+    absolute = np.concatenate([sums[:, :3], sums[:, 3:] + _times(sums, field)], axis=1)
+    coarse, start = binned(np.pad(absolute, padding), by) * by**2, binned(np.pad(field, padding, "edge"), by)
+    coarse[:, 3:] -= _times(coarse, start)
+    fitted = with_field(motion, _smooth_fit(coarse, start), by, Window(0, 0, *shape))
+    return fitted.displacement(np.tile(np.indices(shape).reshape(2, -1), (len(field), 1, 1))).reshape(
+        field.shape
+    )
+
+
+def with_field(motion: Motion, field: Array, spacing: int, bounds: Window) -> Motion:
+    """`field` has one node at the centre of each square of `spacing` pixels in `bounds`."""
     # One more node on each side lets the spline reach the frame's border.
     field = np.pad(field, [(0, 0), (0, 0), (1, 1), (1, 1)], mode="reflect", reflect_type="odd")
-    top, left = bounds.corner + (block - 1) / 2 - block
-    return replace(motion, kind="dense", field=field, origin=(float(top), float(left)), spacing=float(block))
+    top, left = bounds.corner + (spacing - 1) / 2 - spacing
+    return replace(
+        motion, kind="dense", field=field, origin=(float(top), float(left)), spacing=float(spacing)
+    )
 
 
 def _smooth_fit(sums: Array, field: Array) -> Array:

@@ -1,82 +1,118 @@
-"""A first dense motion, by Lucas-Kanade optical flow from frame to frame on the thumbnails.
+"""A first dense motion, by dense inverse search (Kroeger et al., 2016), and whether one is needed.
 
-Parallax grows to many pixels, far more than a Gauss-Newton step against the image can cross.
+Things move by many pixels, far more than a Gauss-Newton step against the image can cross.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
-from ...base.arrays import Array
+from ...base.arrays import Array, binned
 from ...base.steps import Step, Steps
+from ...data.frames import Frames
 from ...model.blur import smoothed
 from ...model.calibration import Calibration
 from ...model.motion import Motion, project
 from ...model.sampling import sample
+from ..patches import Patches
 from ..thumbnails import Thumbnails
-from .coarse import FINE_SIGMA, without_shading
 from .dense import with_field
 
-NEIGHBOURHOOD = 3.0  # sigma of the area that moves together, in thumbnail pixels
+MOST_PIXELS = 160_000  # of the pictures between which the flow is sought; larger frames are binned
+# Sigmas in their pixels. Detail lies between aliases and shading, neither of which moves with the scene.
+DETAIL, LOCALITY = (0.7, 4.0), 2.0
+COMPARED = (-6, -2, 2, 6)  # frames from the reference
+NOTABLE, SMALLEST_MOVE = 4.0, 0.15  # times the usual misfit; thumbnail pixels
+BETTER = 3.0  # times by which a flow must lower the misfit
+MOVING = 0.02  # share of the area
 
 
-def initial_field(thumbnails: Thumbnails, calibration: Calibration, block: int) -> Steps[Motion]:
-    """The calibration's matrices, with a field that has one node per block."""
-    motion, reference = calibration.motion, calibration.reference_position
-    shape = thumbnails.images.shape[1:]
-    enlarge = thumbnails.enlargement
-    matrices = np.linalg.inv(motion.matrices @ enlarge) @ enlarge
-    pixels = np.indices(shape, np.float32).reshape(2, -1)
+def initial_field(frames: Frames, calibration: Calibration, patches: Patches) -> Steps[Motion]:
+    """The calibration's matrices, with a field that is 0 wherever they fit about as well."""
+    frames, window, spacing = frames.only(calibration.frames), calibration.window, patches.spacing
+    binning = min(math.ceil(math.sqrt(window.area / MOST_PIXELS)), max(min(window.shape) // 32, 1))
+    pairs = _Pairs(lambda position: binned(frames.read(position, window)[0], binning), calibration, binning)
+    counts = [-(-size // spacing) for size in window.shape]
+    nodes = (np.indices(counts).reshape(2, -1) * spacing + (spacing - binning) / 2) / binning
 
-    def image(position: int) -> Array:
-        thumbnail = thumbnails.images[thumbnails.indices.index(calibration.frames[position])]
-        gain = np.float32(calibration.sensors[0].gains[position])
-        return smoothed(without_shading(thumbnail[None])[0], FINE_SIGMA) / gain
+    def field_of(position: int) -> Array:
+        moved = pairs.moved(position)
+        flow = pairs.flow(moved)
+        flow *= np.clip(pairs.misfit(moved) / (pairs.misfit(moved, flow) + 1e-30) - 1, 0, 1)
+        return np.array([_read(part, nodes)[0] for part in flow]).reshape(2, *counts) * binning
 
-    template = _read(image(reference), pixels)[0].reshape(shape)
-    gradients = np.array(np.gradient(template))
-    tensor = smoothed(gradients[[0, 0, 1]] * gradients[[0, 1, 1]], NEIGHBOURHOOD)
-    tensor[::2] += 0.1 * tensor[::2].mean() + np.float32(1e-30)  # damps the flow in flat areas
-    inverse = np.array([[tensor[2], -tensor[1]], [-tensor[1], tensor[0]]], float)
-    inverse = (inverse / (inverse[0, 0] * inverse[1, 1] - inverse[0, 1] ** 2)).astype(np.float32)
-    cover = smoothed(np.ones(shape), NEIGHBOURHOOD / 2)
+    fields = []
+    for field in patches.workers.map(field_of, range(len(frames))):
+        fields.append(field)
+        yield Step("Following the motion", len(fields) / len(frames))
+    return with_field(replace(calibration.motion, field=None), np.array(fields, np.float32), spacing, window)
 
-    def residuals(frame: Array, matrix: Array, flow: Array) -> Array:
-        values, inside = _read(frame, project(matrix, pixels + flow.reshape(2, -1)))
-        return (values.reshape(shape) - template) * inside.reshape(shape)
 
-    counts = [-(-size // block) for size in calibration.window.shape]
-    nodes = (
-        np.indices(counts).reshape(2, -1) * block + (block - thumbnails.binning) / 2
-    ) / thumbnails.binning
-    field = np.zeros((len(matrices), 2, *counts), np.float32)
-    for side in (range(reference + 1, len(matrices)), range(reference - 1, -1, -1)):
-        flow: Array = np.zeros((2, *shape), np.float32)
-        for position in side:
-            frame, matrix = image(position), matrices[position].astype(np.float32)
-            # The last frame's flow helps under parallax, but not in turbulent air.
-            kept, dropped = (
-                smoothed(residuals(frame, matrix, start) ** 2, 2 * NEIGHBOURHOOD)
-                for start in (flow, 0 * flow)
-            )
-            flow = flow * (kept < 1.2 * dropped)
-            for _ in range(4):
-                right_hand_sides = smoothed(gradients * residuals(frame, matrix, flow), NEIGHBOURHOOD)
-                flow -= np.clip(
-                    inverse[:, 0] * right_hand_sides[0] + inverse[:, 1] * right_hand_sides[1], -1, 1
-                )
-                flow = smoothed(flow, NEIGHBOURHOOD / 2) / cover
-            # The flow belongs to the reference's pixels, and the field to where the matrix puts the frame's.
-            back = np.zeros_like(nodes)
-            for _ in range(3):
-                back = -np.array([_read(part, nodes + back)[0] for part in flow])
-            field[position] = back.reshape(2, *counts) * thumbnails.binning
-            yield Step("Following the motion", position / len(matrices))
-    return with_field(replace(motion, field=None), field, block, calibration.window)
+def shows_moving_things(thumbnails: Thumbnails, calibration: Calibration) -> bool:
+    """Whether, anywhere in the frames, a flow explains much that the matrices do not."""
+    rows = [thumbnails.indices.index(frame) for frame in calibration.frames]
+    pairs = _Pairs(lambda position: thumbnails.images[rows[position]], calibration, thumbnails.binning)
+    slack = SMALLEST_MOVE**2 * smoothed(np.sum(np.square(np.gradient(pairs.template)), axis=0), LOCALITY)
+    reference, shares = calibration.reference_position, []
+    for position in set(np.clip(reference + np.array(COMPARED), 0, len(rows) - 1).tolist()) - {reference}:
+        moved = pairs.moved(position)
+        misfit = pairs.misfit(moved)
+        notable = misfit > NOTABLE * np.quantile(misfit, 0.4) + slack
+        if notable.mean() > MOVING:  # only then is the flow worth its time
+            notable &= misfit > BETTER * pairs.misfit(moved, pairs.flow(moved))
+        shares.append(notable.mean())
+    return bool(shares) and bool(np.mean(shares) > MOVING)
+
+
+class _Pairs:
+    """Binned frames beside the reference, the `template`. `read` takes a position."""
+
+    def __init__(self, read: Callable[[int], Array], calibration: Calibration, binning: int) -> None:
+        self.read, self.gains = read, calibration.sensors[0].gains.astype(np.float32)
+        enlargement = np.diag([binning, binning, 1.0])
+        enlargement[:2, 2] = calibration.window.corner + (binning - 1) / 2
+        self.matrices = np.linalg.inv(calibration.motion.matrices @ enlargement) @ enlargement
+        self.template = self.moved(calibration.reference_position)
+
+    def moved(self, position: int) -> Array:
+        """The detail of a frame that its matrix has put in place; NaN where it shows nothing."""
+        picture = self.read(position) / self.gains[position]
+        known = np.isfinite(picture)
+        places = project(self.matrices[position], np.indices(picture.shape).reshape(2, -1))
+        values, inside = _read(np.where(known, picture, 0), places)
+        inside &= known.all() or _read(known, places)[0] > 0.999
+        planes = np.stack([values * inside, inside]).reshape(2, *picture.shape)
+        (fine, fine_share), (coarse, coarse_share) = (smoothed(planes, sigma) + 1e-20 for sigma in DETAIL)
+        return np.where(planes[1] > 0, fine / fine_share - coarse / coarse_share, np.nan)
+
+    def flow(self, moved: Array) -> Array:
+        """(2, rows, columns) from a moved frame to the template."""
+        import cv2  # slow to load, and few stacks need it
+
+        template = np.nan_to_num(self.template)
+        scale, seen = 127 / (np.quantile(np.abs(template), 0.999) + 1e-30), np.isfinite(moved)
+        pair = np.clip(np.stack([np.where(seen, moved, template), template]) * scale + 128, 0, 255)
+        search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+        search.setFinestScale(0)
+        search.setPatchSize(6)
+        search.setPatchStride(2)
+        flow = search.calc(*pair.astype(np.uint8), None)  # type: ignore[call-overload]
+        return np.moveaxis(flow, -1, 0)[::-1] * seen
+
+    def misfit(self, moved: Array, flow: Array | None = None) -> Array:
+        """The local mean square by which a moved frame misses the template, if it follows a flow."""
+        template = self.template
+        if flow is not None:
+            places = np.indices(template.shape) + flow
+            template = ndimage.map_coordinates(template, places, order=1, mode="nearest")
+        return smoothed(np.nan_to_num(moved - template) ** 2, LOCALITY)
 
 
 def _read(image: Array, places: Array) -> tuple[Array, Array]:
     """An image's spline at the nearest places that it has, and whether those are the places asked for."""
     nearest = np.clip(np.nan_to_num(places), 0.5, np.array(image.shape)[:, None] - 1.501).astype(np.float32)
-    values = sample(np.ascontiguousarray(image)[None], np.zeros(1, np.intp), nearest[None])[0]
+    values = sample(np.ascontiguousarray(image, np.float32)[None], np.zeros(1, np.intp), nearest[None])[0]
     return values, (np.abs(nearest - places) < 0.6).all(axis=0)

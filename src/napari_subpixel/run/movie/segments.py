@@ -24,6 +24,7 @@ from .sliding import Timeline
 LONGEST_SEGMENT = 32  # frames beyond one window. More would save little, and scenes change.
 FARTHEST_DRIFT = 0.2  # of the studied window's sides, from a segment's reference frame
 FARTHEST_DENSE_DRIFT = 0.05  # a dense motion is known only where the reference frame looks
+FARTHEST_FLOW = 2.0  # input pixels; things that have moved further uncover what the reference does not show
 LEAST_WEIGHT = 0.01  # below which a reference is noise that the others were matched to by chance
 OVERLAP = 4  # frames of the last segment that the next one takes in, however long the gap between them
 
@@ -85,6 +86,9 @@ class _Walk:
 
     def _serves(self, segment: Calibration, frame: int) -> bool:
         if frame not in segment.used_frames or not set(self.timeline.around(frame)) <= set(segment.frames):
+            return False
+        field = segment.motion_of(frame).field
+        if field is not None and np.quantile(np.abs(field), 0.98) > FARTHEST_FLOW:
             return False
         top, left, bottom, right = segment.window
         corners = np.array([[top, top, bottom, bottom], [left, right, left, right]], float)
