@@ -6,7 +6,7 @@ from ..base.arrays import Array, binned
 from . import model_error, robust
 from .channel import Channel, RobustWeights
 
-SINGLE_FRAME_ERROR = 0.15  # share of the local contrast
+SINGLE_FRAME_ERROR = 0.25  # share of the local contrast
 
 
 def weights_from_values(channel: Channel) -> RobustWeights:

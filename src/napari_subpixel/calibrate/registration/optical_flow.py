@@ -38,17 +38,23 @@ def initial_field(frames: Frames, calibration: Calibration, patches: Patches) ->
     counts = [-(-size // spacing) for size in window.shape]
     nodes = (np.indices(counts).reshape(2, -1) * spacing + (spacing - binning) / 2) / binning
 
-    def field_of(position: int) -> Array:
-        moved = pairs.moved(position)
-        flow = pairs.flow(moved)
-        flow *= np.clip(pairs.misfit(moved) / (pairs.misfit(moved, flow) + 1e-30) - 1, 0, 1)
-        return np.array([_read(part, nodes)[0] for part in flow]).reshape(2, *counts) * binning
+    reference, field = calibration.reference_position, np.zeros((len(frames), 2, *counts), np.float32)
 
-    fields = []
-    for field in patches.workers.map(field_of, range(len(frames))):
-        fields.append(field)
-        yield Step("Following the motion", len(fields) / len(frames))
-    return with_field(replace(calibration.motion, field=None), np.array(fields, np.float32), spacing, window)
+    def flows_of(position: int) -> tuple[Array, Array, Array]:
+        moved, inner = pairs.moved(position), pairs.moved(position + np.sign(reference - position))
+        return moved, pairs.flow(moved, pairs.template), pairs.flow(moved, inner)
+
+    for side in (range(reference + 1, len(frames)), range(reference - 1, -1, -1)):
+        flow = np.zeros((2, *pairs.template.shape), np.float32)
+        for position, (moved, direct, step) in zip(side, patches.workers.map(flows_of, side), strict=True):
+            # A small thing that has gone far is found only by way of the frames between.
+            chained = step + [_followed(part, step) for part in flow]
+            still, *misfits = (pairs.misfit(moved, one) for one in (None, direct, chained))
+            flow = np.where(misfits[0] < 3 * misfits[1], direct, chained)
+            flow *= np.clip(still / (np.minimum(*misfits) + 1e-30) - 1, 0, 1)
+            field[position] = np.reshape([_read(part, nodes)[0] for part in flow], (2, *counts)) * binning
+            yield Step("Following the motion", position / len(frames))
+    return with_field(replace(calibration.motion, field=None), field, spacing, window)
 
 
 def shows_moving_things(thumbnails: Thumbnails, calibration: Calibration) -> bool:
@@ -62,7 +68,7 @@ def shows_moving_things(thumbnails: Thumbnails, calibration: Calibration) -> boo
         misfit = pairs.misfit(moved)
         notable = misfit > NOTABLE * np.quantile(misfit, 0.4) + slack
         if notable.mean() > MOVING:  # only then is the flow worth its time
-            notable &= misfit > BETTER * pairs.misfit(moved, pairs.flow(moved))
+            notable &= misfit > BETTER * pairs.misfit(moved, pairs.flow(moved, pairs.template))
         shares.append(notable.mean())
     return bool(shares) and bool(np.mean(shares) > MOVING)
 
@@ -88,13 +94,14 @@ class _Pairs:
         (fine, fine_share), (coarse, coarse_share) = (smoothed(planes, sigma) + 1e-20 for sigma in DETAIL)
         return np.where(planes[1] > 0, fine / fine_share - coarse / coarse_share, np.nan)
 
-    def flow(self, moved: Array) -> Array:
-        """(2, rows, columns) from a moved frame to the template."""
+    @staticmethod
+    def flow(moved: Array, target: Array) -> Array:
+        """(2, rows, columns) from one moved frame to another."""
         import cv2  # slow to load, and few stacks need it
 
-        template = np.nan_to_num(self.template)
-        scale, seen = 127 / (np.quantile(np.abs(template), 0.999) + 1e-30), np.isfinite(moved)
-        pair = np.clip(np.stack([np.where(seen, moved, template), template]) * scale + 128, 0, 255)
+        target = np.nan_to_num(target)
+        scale, seen = 127 / (np.quantile(np.abs(target), 0.999) + 1e-30), np.isfinite(moved)
+        pair = np.clip(np.stack([np.where(seen, moved, target), target]) * scale + 128, 0, 255)
         search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
         search.setFinestScale(0)
         search.setPatchSize(6)
@@ -104,11 +111,12 @@ class _Pairs:
 
     def misfit(self, moved: Array, flow: Array | None = None) -> Array:
         """The local mean square by which a moved frame misses the template, if it follows a flow."""
-        template = self.template
-        if flow is not None:
-            places = np.indices(template.shape) + flow
-            template = ndimage.map_coordinates(template, places, order=1, mode="nearest")
+        template = self.template if flow is None else _followed(self.template, flow)
         return smoothed(np.nan_to_num(moved - template) ** 2, LOCALITY)
+
+
+def _followed(image: Array, flow: Array) -> Array:
+    return ndimage.map_coordinates(image, np.indices(image.shape) + flow, order=1, mode="nearest")
 
 
 def _read(image: Array, places: Array) -> tuple[Array, Array]:
