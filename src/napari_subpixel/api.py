@@ -44,6 +44,7 @@ def reconstruct(
     gain: float | None = None,
     emission: bool | None = None,
     stains: bool | None = None,
+    cfa: str | Literal[False] | None = None,
     calibration: Calibration | None = None,
     out: Any = None,
     threads: int | None = None,
@@ -97,6 +98,10 @@ def reconstruct(
     stains : bool
         Whether the channels are separate stains, and not the colours of one picture. By default they are if
         a `Stack` names their axis "channel", or if there are neither 3 nor 4. Otherwise the frames decide.
+    cfa : "RGGB", "BGGR", "GRBG", "GBRG" or False
+        The frames are raw Bayer mosaics with these colours in their first 2 x 2 pixels, and the result has
+        red, green and blue, in the sensor's units. By default a `Stack`'s own; other frames that look like
+        mosaics are refused. False takes them as grey.
     calibration : Calibration
         An earlier result's, to skip the estimating. Only frames that it knows are used; other
         arguments that are given take the place of what it holds.

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from ..base.arrays import Array
 from ..model.calibration import Calibration
 from ..model.psf import DiffractionPSF
 
@@ -74,6 +75,8 @@ def notes(calibration: Calibration, factor: int, *, chose_motion: bool) -> Itera
             "The stack is not aliased: the blur leaves no detail finer than its pixels, "
             "so the gain comes from denoising and deblurring."
         )
+    if calibration.line_offsets is not None:
+        yield _lines_note(calibration.line_offsets[calibration.used])
     if calibration.stain_psfs:
         yield "The channels were taken for separate stains: they share the motion, and nothing else."
     glowing = [
@@ -91,6 +94,16 @@ def notes(calibration: Calibration, factor: int, *, chose_motion: bool) -> Itera
         yield "The sensor's fixed pattern was estimated and removed."
     if any(np.isfinite(sensor.ceiling) for sensor in calibration.sensors):
         yield "Some pixels are clipped at the top of the range. Those areas keep the clipped value."
+
+
+def _lines_note(offsets: Array) -> str:
+    if np.ptp(offsets, axis=0).max() > 0.2:
+        return (
+            "The odd and the even rows show different moments, as in interlaced video. Each was placed apart."
+        )
+    return (
+        f"The odd rows lie {offsets[:, 1].mean():+.2f} pixels beside the even ones. They were put in place."
+    )
 
 
 def _distinct_positions(calibration: Calibration, factor: int) -> int:

@@ -14,8 +14,11 @@ from ..model.calibration import Calibration
 from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
 from ..solve.tiling import working_factor
+from .colours import are_colours, correlation_of
 from .known import Known
 from .letterbox import inside_letterbox
+from .lines import line_offsets
+from .mosaic import refuse_mosaic
 from .patches import Patches
 from .refine import Unknowns, refine
 from .registration.coarse import CoarseRegistration, coarse_registration
@@ -23,7 +26,6 @@ from .registration.overlay import fixed_to_camera
 from .selection import FrameSelection
 from .sensor.still_pattern import still_pattern
 from .sensor.stuck import confirm_stuck_pixels, stuck_pixels
-from .stains import are_colours
 from .strength import choose_prior, usual_prior
 from .thumbnails import Thumbnails, read_thumbnails
 
@@ -55,6 +57,8 @@ def calibrate(
     coarse = yield from part(_coarse_motion(thumbnails, selection, known), 0.1, 0.2)
     selection = selection.without(coarse.lost)
     patches = Patches.of(thumbnails, coarse.reference, working_factor(factor), workers)
+    if frames.channels == 1 and not known.grey:
+        refuse_mosaic(frames, patches)
     calibration = Calibration(
         frames=frames.indices,
         reference=frames.indices[coarse.reference],
@@ -76,10 +80,15 @@ def calibrate(
     calibration = _with_initial_sensor(
         calibration, grey, thumbnails.grey_crops, coarse.gains[selection.present], ceiling, patches
     )
+    if known.lines and not frames.cfa:
+        calibration = replace(
+            calibration, line_offsets=line_offsets(grey.only(calibration.frames), patches.windows)
+        )
     kinds = known.kinds if known.motion is None else ()
     unknowns = Unknowns(
         kinds,
         blur=known.frame_blur is None,
+        lines=True,
         drop_frames=True,
         recorded=recorded.mixed(thumbnails.shares),
         gain=known.gain if frames.channels == 1 else None,
@@ -91,36 +100,40 @@ def calibrate(
 
 def _complete(frames: Frames, grey: Calibration, known: Known, patches: Patches) -> Steps[Calibration]:
     """From the calibration of the channels' mix to the PSF, and to each channel's sensor and prior."""
-    count, shares = frames.channels, patches.thumbnails.shares
-    stains = count > 1 and (not are_colours(frames, patches) if known.stains is None else known.stains)
-    if count > 1 and not stains and known.psf is None:
+    if frames.channels == 1:
+        return _with_stuck_pixels((yield from _choose(frames, grey, known, patches)))
+    correlation = correlation_of(frames, patches)
+    stains = not are_colours(correlation) if known.stains is None else known.stains
+    if not stains:
         grey = yield from part(
-            _choose(frames.mixed(shares), grey, replace(known, priors=None), patches), 0, 0.25
+            _choose(frames.mixed(patches.thumbnails.shares), grey, known.channel(0), patches), 0, 0.4
         )
-        known = replace(known.with_psf_of(grey), emission=grey.priors[0].emission)
     channels = []
-    for number in range(count):
+    for number in range(frames.channels):
         own, channel = known.channel(number), frames.channel(number)
-        start, middle, stop = 0.25 + 0.75 * (number + np.array([0, 0.5, 1])) / count
-        found = (
-            grey
-            if count == 1
-            else (yield from part(_with_own_sensor(channel, number, grey, own, patches), start, middle))
+        start, middle, stop = 0.4 + 0.6 * (number + np.array([0, 0.5, 1])) / frames.channels
+        found = yield from part(_with_own_sensor(channel, number, grey, own, patches), start, middle)
+        if not stains:  # colours share the PSF and the prior, each in its own units
+            priors = own.priors or [replace(grey.priors[0], slope=found.priors[0].slope)]
+            own = replace(own, psf=grey.psf, priors=priors)
+        channels.append(
+            _with_stuck_pixels((yield from part(_choose(channel, found, own, patches), middle, stop)))
         )
-        channels.append((yield from part(_choose(channel, found, own, patches), middle, stop)))
-        if not stains:  # colours that differed in their kind of prior would show fringes
-            known = replace(known, emission=channels[0].priors[0].emission)
-    widest = max(channels, key=lambda channel: channel.psf.reach)
     errors = [channel.held_out_error for channel in channels if channel.held_out_error is not None]
     return replace(
         grey,
-        psf=widest.psf,
+        psf=max((channel.psf for channel in channels), key=lambda psf: psf.reach),
         psf_spread=max(channel.psf_spread for channel in channels),
         stain_psfs=tuple(channel.psf for channel in channels if stains),
-        sensors=tuple(confirm_stuck_pixels(channel) for channel in channels),
+        correlation=None if stains else correlation,
+        sensors=tuple(channel.sensors[0] for channel in channels),
         priors=tuple(channel.priors[0] for channel in channels),
         held_out_error=float(np.mean(errors)) if errors else None,
     )
+
+
+def _with_stuck_pixels(calibration: Calibration) -> Calibration:
+    return replace(calibration, sensors=(confirm_stuck_pixels(calibration),))
 
 
 def _choose(frames: Frames, calibration: Calibration, known: Known, patches: Patches) -> Steps[Calibration]:
@@ -174,6 +187,8 @@ def _with_initial_sensor(
     large = np.abs(np.log(gains)) > LARGE_LOG_GAIN
     gains, offsets = np.where(large, gains, 1), np.where(large, means - gains * level, 0)
     crops = np.where(valid, (crops - means[:, None, None]) / gains[:, None, None], 0).astype(np.float32)
+    if frames.cfa:  # the samples of one site
+        crops = max((crops[:, y::2, x::2] for y, x in np.ndindex(2, 2)), key=np.count_nonzero)
     down, across = np.diff(crops, axis=1), np.diff(crops, axis=2)
     # A floor in the frames' own units keeps a flat or noiseless channel from dividing by zero.
     smallest = max(1e-3 * float(np.abs(crops).mean()), 1e-6 * abs(level)) or 1.0

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from ..base.arrays import Array, Window, binned
+from ..base.arrays import Array, Window, around, binned
 from ..base.workers import Workers
 from ..data.frames import Frames
+from ..model.blur import without_gaps
 from ..model.calibration import Calibration
 from ..model.camera import Camera
 from ..model.prior import Prior
@@ -58,7 +59,8 @@ class ValidationPatch:
         channel.equations.add(channel.values[held], -weights, held)
         inside = np.zeros(tile.grid.window.shape, bool)
         inside[self.core.within(tile.grid.window)] = True
-        inside &= np.isfinite(own_values(channel.values, channel.cells, channel.shape, tile.reference or 0))
+        seen = np.isfinite(own_values(channel.values, channel.cells, channel.shape, tile.reference or 0))
+        inside &= around(around(seen, np.logical_or), np.logical_and)  # the gaps of a mosaic do not count
         self.values, self.weights = (
             np.nan_to_num(channel.values[held]),
             weights * inside.ravel()[tile.sampling.cells[held]],
@@ -80,7 +82,7 @@ class ValidationPatch:
     def single_frame_loss(self) -> float:
         """The weighted squared error with which the reference frame alone predicts them, by interpolation."""
         tile, reference = self.tile, self.tile.camera.calibration.reference_position
-        frame, grid = np.nan_to_num(self.cutouts.pixels[0, reference]), tile.grid
+        frame, grid = without_gaps(self.cutouts.pixels[0, reference]), tile.grid
         spline = ndimage.spline_filter(np.pad(frame, 2, "edge"), order=2, output=np.float32)
         places = (tile.sampling.places[self.held] + grid.extent.corner[:, None] + 0.5) / grid.factor - 0.5
         places = np.clip(

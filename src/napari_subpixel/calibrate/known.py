@@ -39,6 +39,10 @@ class Known:
     """The camera's, in counts per photoelectron."""
     lenses: tuple[DiffractionPSF | None, ...] | None = None
     """For each channel, the least blur that there can be, from the file. None if the user gave a `psf`."""
+    lines: bool = True
+    """Whether the odd rows may be offset. The published methods cannot model that."""
+    grey: bool = False
+    """Whether the frames are to be taken as they are, even if they look like mosaics."""
     stain_psfs: tuple[PSF, ...] = ()
     """As in a calibration, once an earlier one has found them."""
 

@@ -16,6 +16,8 @@ def channel_shares(frames: Frames) -> Array:
     """
     if frames.channels == 1:
         return np.ones(1)
+    if frames.cfa:  # no pixel has two colours to mix, and green has half of them
+        return np.array([0.0, 1.0, 0.0])
     top, left, bottom, right = frames.bounds
     rows, columns = np.maximum(np.array(frames.bounds.shape) - SAMPLE_SIDE, 0) // 2
     middle = Window(top + rows, left + columns, bottom - rows, right - columns)

@@ -11,6 +11,7 @@ from ..base.steps import Step, Steps, part
 from ..data.frames import Frames
 from ..model.calibration import Calibration
 from ..model.motion import MotionKind
+from .lines import fit_line_offsets
 from .patches import Patches
 from .registration.dense import fit_field
 from .registration.optical_flow import initial_field, shows_moving_things
@@ -23,6 +24,7 @@ from .sensor.photon_transfer import with_photon_noise
 MOST_ROUNDS, DENSE_ROUNDS = 9, 4
 TOLERANCE = 0.05  # change of the prediction, in noise variances, after which a round would change little
 BLUR_TOLERANCE = 0.015  # the same for the variance of the frames' blur, in square pixels
+LINE_TOLERANCE = 0.01  # and for the offsets of the odd rows, in pixels
 LEAST_WEIGHT = 0.02  # of the median frame's weight; a frame with less is left out
 OUTLIER_SHARE = 0.03  # of the blocks, above which the next round starts with an IRLS pass
 
@@ -35,6 +37,8 @@ class Unknowns:
     """The motion models to choose from, simplest first. Empty if the motion is known."""
     blur: bool = False
     """Whether each frame's extra blur is estimated."""
+    lines: bool = False
+    """Whether the offsets of the odd rows are, if the calibration has any."""
     drop_frames: bool = False
     """Whether frames that do not fit are dropped."""
     gain: float | None = None
@@ -146,10 +150,17 @@ def _update(
             )
         )
 
+    lines = calibration.line_offsets
+    if lines is not None and unknowns.lines:
+        lines = fit_line_offsets(
+            lines, np.sum([sums.lines for sums in patch_sums if sums.lines is not None], axis=0)
+        )
+
     gradient = max(float(np.sqrt(np.mean([sums.gradient**2 for sums in patch_sums]))), floor)
     improved = replace(
         calibration,
         motion=motion,
+        line_offsets=lines,
         sensors=(sensor.relative_to(reference),),
         frame_blur=frame_blur if unknowns.blur else calibration.frame_blur,
         priors=(replace(prior, slope=gradient),),
@@ -164,6 +175,8 @@ def _converged(
     if new.pattern is not None:
         pattern_change = new.pattern - (0 if old.pattern is None else old.pattern)
         change += float(np.mean(pattern_change**2) / np.median(new.noise) ** 2)
+    if before.line_offsets is not None and after.line_offsets is not None:
+        change += TOLERANCE * np.abs(after.line_offsets - before.line_offsets).mean() / LINE_TOLERANCE
     # Outliers and misfit inflate the first estimates of the noise.
     noise_fell = np.median(old.noise) > (1.3 if iteration == 1 else 1.1) * np.median(new.noise)
     blur_changed = np.abs(after.frame_blur**2 - before.frame_blur**2).mean() > BLUR_TOLERANCE

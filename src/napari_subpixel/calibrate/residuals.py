@@ -15,6 +15,7 @@ from ..model.sampling import read_with_gradient
 from ..solve.edge_prior import FORWARDS, SECOND_DIFFERENCE_SHARE
 from ..solve.robust import POINT_LIMIT
 from ..solve.tile import Tile
+from .lines import line_sums
 from .patches import HALO
 from .registration.node_sums import node_sums
 from .sensor.photon_transfer import transfer_samples
@@ -54,6 +55,8 @@ class ResidualSums:
     """If the patch shows bright things on a dark ground, its `transfer_samples`."""
     nodes: tuple[Window, Array] | None
     """If the motion is dense, its `node_sums`."""
+    lines: Array | None
+    """If the frames are combed, their `line_sums`."""
 
 
 def all_blocks(patch_sums: Sequence[ResidualSums]) -> Array:
@@ -120,6 +123,7 @@ def residual_sums(
     degrees_of_freedom = _degrees_of_freedom(tile, calibration, edge_weights, core)
     sensor_window = Window(*corner, *(corner + size))
     nodes = None if calibration.motion.field is None else node_sums(tile, cutouts, core)
+    lines = None if calibration.line_offsets is None else line_sums(tile)
     transfer = transfer_samples(tile) if is_lopsided([solved]) else None
     return ResidualSums(
         core,

@@ -72,6 +72,7 @@ class FrameSelection:
             full[list(self.originals)] = full[list(self.originals.values())]
             return full
 
+        lines = calibration.line_offsets
         field = None if calibration.motion.field is None else spread(calibration.motion.field, 0)
         sensors = [
             replace(
@@ -90,6 +91,7 @@ class FrameSelection:
                 calibration.motion, matrices=spread(calibration.motion.matrices, np.nan), field=field
             ),
             frame_blur=spread(calibration.frame_blur, 0),
+            line_offsets=None if lines is None else spread(lines, 0),
             sensors=tuple(sensors),
             left_out=dict(sorted((left_out | calibration.left_out).items())),
         )

@@ -60,7 +60,8 @@ class Thumbnails:
 def read_thumbnails(frames: Frames, workers: Workers) -> Steps[Thumbnails]:
     shape = frames.bounds.shape
     binning = max(min(math.ceil(math.sqrt(frames.bounds.area) / THUMBNAIL_SIDE), min(shape) // 32), 1)
-    binning = max(binning, 2 if min(shape) >= 96 else 1)
+    binning = max(binning, 2 if min(shape) >= 96 or frames.cfa else 1)
+    binning += binning % 2 * bool(frames.cfa)
     batches = np.array_split(
         np.arange(len(frames)), min(len(frames), len(frames) * frames.bounds.area // BATCH_PIXELS + 1)
     )

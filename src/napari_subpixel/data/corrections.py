@@ -9,16 +9,18 @@ from ..base.arrays import Array
 from .frames import Frames
 from .gamma import Gamma, decoded
 from .indexing import take
+from .mosaic import filters
 from .stack import Stack
 
 
-def corrected_frames(stack: Stack, mask: Any, dark: Any, flat: Any, gamma: Gamma) -> Frames:
+def corrected_frames(stack: Stack, mask: Any, dark: Any, flat: Any, gamma: Gamma, cfa: str | None) -> Frames:
     """All frames of all planes, to be read with these corrections. Each array may be None."""
-    response = None
+    response = None if cfa is None else np.where(filters(cfa, stack.frame_shape), np.float32(1), np.nan)
     if dark is not None:
         dark = decoded(_picture("dark", dark, stack), gamma)
     if flat is not None:
         flat = decoded(_picture("flat", flat, stack), gamma) - (0 if dark is None else dark)
+        flat = flat if response is None else flat * response
         lit = np.isfinite(flat) & (flat > 0)
         if not lit.any(axis=(1, 2)).all():
             raise ValueError("flat is nowhere brighter than dark, or than 0. Give a picture of even light.")
@@ -27,7 +29,7 @@ def corrected_frames(stack: Stack, mask: Any, dark: Any, flat: Any, gamma: Gamma
     if mask is not None and by_frame is None:
         valid = _picture("mask", mask, stack)
         response = np.where(valid, np.float32(1) if response is None else response, np.nan)
-    return replace(Frames.of(stack), gamma=gamma, dark=dark, response=response, mask=by_frame)
+    return replace(Frames.of(stack), gamma=gamma, dark=dark, response=response, mask=by_frame, cfa=cfa)
 
 
 def _picture(name: str, array: Any, stack: Stack) -> Array:

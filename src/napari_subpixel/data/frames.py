@@ -10,6 +10,7 @@ from ..base.arrays import Array, Window
 from ..base.steps import Steps
 from .gamma import Gamma, decoded, encoded
 from .indexing import finest, shape_of
+from .mosaic import repeated
 from .spool import spooled
 from .stack import Stack
 
@@ -31,6 +32,8 @@ class Frames:
     """True where valid, if that differs from frame to frame."""
     shares: Array | None = None
     """(the stack's channels,) if they are mixed into one."""
+    cfa: str | None = None
+    """The order of the colours, if the frames are mosaics. `response` is then NaN where a colour is missing."""
 
     @classmethod
     def of(cls, stack: Stack) -> "Frames":
@@ -99,7 +102,10 @@ class Frames:
 
     def in_array(self, array: Any) -> "Frames":
         """The same frames, read from another copy of the stack's array."""
-        if (shape := shape_of(array := finest(array))) != self.stack.shape:
+        array = finest(array)
+        if self.cfa and len(shape_of(array)) < len(self.stack.shape):
+            array = repeated(array)
+        if (shape := shape_of(array)) != self.stack.shape:
             raise ValueError(
                 f"The result came from a stack of shape {self.stack.shape}, got {shape}. "
                 "For a picture of a series, give series.stacks[index]."

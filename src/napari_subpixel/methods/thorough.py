@@ -6,7 +6,7 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..calibrate.strength import usual_prior
-from ..solve.components import components, mix
+from ..solve.components import mix
 from ..solve.ground import Ground
 from ..solve.guided import Guided
 from ..solve.network import STAGES, Network, Proposal
@@ -45,21 +45,19 @@ def _weights_and_errors(tile: Tile, problem: TileProblem) -> tuple[Array, Array]
     ]
     inflation = max(problem.strength, float(np.median(asked)) / TOLERATED)
     floor = float(np.median([prior.floor for prior in problem.priors]))
-    glows = [prior.emission for prior in problem.priors]
-    parts, weights, errors = components(tile, mixed=not any(glows)), [], []
-    for number, image in enumerate(parts.images):
-        ground = Ground.of(image, tile.channels[number]) if glows[number] else None
-        guided = Guided(parts.equations[number], image, parts.variances[number], floor, ground, inflation)
-        guide, spreads, error = _proposal(guided, TURNS[:1] if number < parts.minor else TURNS)
+    parts, weights, errors = tile.components(problem.priors), [], []
+    for number, (image, prior) in enumerate(zip(parts.images, parts.priors, strict=True)):
+        ground = Ground.of(image, tile.channels[number]) if prior.emission else None
+        guided = Guided(parts.equations(number), image, parts.variances(number), floor, ground, inflation)
+        guide, spreads, error = _proposal(guided, TURNS[:1] if number and parts.mixed else TURNS)
         step = STEP - STEP_LOST_TO_MODEL_ERROR * guided.model_error
         weights.append(guided.weights(spreads))
         errors.append(guided.unit * error)
         image[:] = guided.finish(step * guide, weights[-1])
-    tile.images[:] = mix(parts.mixing, parts.images)
-    if any(glows):
+    tile.images = parts.as_channels()
+    if any(prior.emission for prior in problem.priors):
         tile.restore_flux(problem.priors)
-    units = np.sum(parts.mixing**2, axis=1)[:, None, None, None]
-    return geometric_mean(weights / units), np.sqrt(mix(parts.mixing**2, np.square(errors)))
+    return geometric_mean(weights), np.sqrt(mix(parts.mixing**2, np.square(errors)))
 
 
 def _proposal(guided: Guided, sides: tuple[int, ...]) -> Proposal:

@@ -103,6 +103,15 @@ def smoothed(images: Array, sigma: float) -> Array:
     return padded[inside]
 
 
+def without_gaps(images: Array) -> Array:
+    """Each NaN becomes the mean of the pixels round it, as in a mosaic's gaps, or 0 if there are none."""
+    known = np.isfinite(images)
+    if known.all():
+        return images
+    sums, counts = smoothed(np.stack([np.where(known, images, 0), known]), 0.45)
+    return np.where(known, images, sums / (counts + np.float32(1e-20)))
+
+
 @kernel
 def blur(source: Array, terms: Array, width: int, scratch: Array, out: Array, add: bool | np.bool_) -> None:
     """Filter a flattened picture `width` wide, into `out` or on top of it."""

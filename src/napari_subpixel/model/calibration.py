@@ -43,6 +43,10 @@ class Calibration:
         the reference frame alone did. None if the prior was not estimated.
     stain_psfs : tuple of PSF
         One for each channel if they are separate stains, and `psf` is then the widest. Otherwise empty.
+    correlation : ndarray, (channels, channels), or None
+        Of the channels' gradients, if they are the colours of one picture.
+    line_offsets : ndarray, (frames, 2), or None
+        How far the scene has moved in each frame's odd rows, against its even ones, in input pixels.
     """
 
     frames: tuple[int, ...]
@@ -59,6 +63,8 @@ class Calibration:
     psf_spread: float = 0.0
     held_out_error: float | None = None
     stain_psfs: tuple[PSF, ...] = ()
+    correlation: Array | None = None
+    line_offsets: Array | None = None
 
     @property
     def reference_position(self) -> int:
@@ -98,7 +104,9 @@ class Calibration:
     def channel(self, number: int) -> "Calibration":
         """The calibration of one channel alone."""
         psf, own = self.stain_psfs[number] if self.stain_psfs else self.psf, slice(number, number + 1)
-        return replace(self, psf=psf, sensors=self.sensors[own], priors=self.priors[own], stain_psfs=())
+        return replace(
+            self, psf=psf, sensors=self.sensors[own], priors=self.priors[own], stain_psfs=(), correlation=None
+        )
 
     def select(self, frames: Sequence[int]) -> "Calibration":
         """The calibration of some of the frames, given by their indices in the stack."""
@@ -109,6 +117,7 @@ class Calibration:
             frames=tuple(frames),
             motion=self.motion.select(positions),
             frame_blur=self.frame_blur[positions],
+            line_offsets=None if self.line_offsets is None else self.line_offsets[positions],
             sensors=tuple(sensor.select(positions) for sensor in self.sensors),
             left_out={index: self.left_out[index] for index in frames if index in self.left_out},
         )

@@ -105,8 +105,9 @@ class Camera:
         return Grid(window, self.factor, margin_for(self.filters))
 
     def sampling(self, cutouts: Cutouts, grid: Grid) -> Sampling:
-        motion, groups = self.calibration.motion, self._blur_groups[0]
-        return Sampling.of(cutouts, motion.select(cutouts.positions), groups[cutouts.positions], grid)
+        positions, lines = cutouts.positions, self.calibration.line_offsets
+        motion, groups = self.calibration.motion.select(positions), self._blur_groups[0][positions]
+        return Sampling.of(cutouts, motion, None if lines is None else lines[positions], groups, grid)
 
     def blur(self, image: Array) -> Array:
         """(groups, *grid.shape) an image as each group of frames sees it, as spline coefficients."""

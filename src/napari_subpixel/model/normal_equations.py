@@ -5,13 +5,16 @@ the frames of one blur, `S'WS` is a 5 x 5 stencil `N`, so the data's matrix is `
 holds masks, outlier weights, borders and any motion.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..base.arrays import Array
+from ..base.compiled import kernel
 from .accumulate import VALUE, WEIGHT, accumulate
-from .blur import blur, mirrored
+from .blur import blur, blurred, mirrored
 from .sampling import Sampling
-from .stencil import NEIGHBOURS, flat_offsets
+from .stencil import NEIGHBOURS, apply_stencil, flat_offsets
 
 
 class NormalEquations:
@@ -29,6 +32,20 @@ class NormalEquations:
         self.planes = planes.reshape(len(filters), WEIGHT + 1, -1)
         """Per group of blur: the stencil `N`, then the weighted sum and the weight of the samples."""
         self.sums, self.totals = planes[:, VALUE], planes[:, WEIGHT]
+
+    @classmethod
+    def of_mixture(cls, parts: Sequence["NormalEquations"], shares: Array, rest: Array) -> "NormalEquations":
+        """For an image of which each part sees its share, beside its image in `rest`."""
+        mixture = cls(parts[0].sampling, parts[0].filters)
+        explained = mixture.grid.zeros().ravel()
+        for part, share, image in zip(parts, shares, rest, strict=True):
+            for planes, own, seen in zip(
+                mixture.planes, part.planes, blurred(image, part.filters), strict=True
+            ):
+                apply_stencil(own, part.offsets, seen.ravel(), explained)
+                _add_share(planes, own, explained, share)
+        mixture.set_blur(mixture.filters)
+        return mixture
 
     def add(self, values: Array, weights: Array, frames: Array | slice = slice(None)) -> None:
         """Add the samples of some frames, (frames, samples). Negative weights take back earlier ones."""
@@ -49,3 +66,11 @@ class NormalEquations:
         for plane, adjoint in zip(planes, self.adjoints, strict=True):
             blur(plane.ravel(), adjoint, self.grid.shape[1], scratch.ravel(), total.ravel(), True)
         return total
+
+
+@kernel
+def _add_share(planes: Array, own: Array, explained: Array, share: np.float32) -> None:
+    for lane in range(len(planes)):
+        out, source = planes[lane], own[lane]
+        for i in range(len(out)):
+            out[i] += share * (source[i] - explained[i] if lane == VALUE else share * source[i])

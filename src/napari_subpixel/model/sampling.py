@@ -36,15 +36,25 @@ class Sampling:
     """(frames,) each frame's group of blur."""
     width: int
     """The samples in one row of a cutout."""
+    first_rows: Array
+    """(frames,) the row of its frame at which each cutout starts."""
 
     @classmethod
-    def of(cls, cutouts: Cutouts, motion: Motion, groups: Array, grid: Grid) -> "Sampling":
-        rows, columns = cutouts.pixels.shape[2:]
-        places = project_pixels(np.ascontiguousarray(motion.matrices, float), cutouts.corners, rows, columns)
+    def of(
+        cls, cutouts: Cutouts, motion: Motion, line_offsets: Array | None, groups: Array, grid: Grid
+    ) -> "Sampling":
+        places = projected(cutouts, motion, line_offsets)
         if motion.field is not None:
             places += motion.displacement(places)
         cells = _onto_grid(places, np.array(grid.window, np.float32), grid.factor, grid.margin)
-        return cls(grid, places, cells, groups, columns)
+        return cls(grid, places, cells, groups, cutouts.pixels.shape[3], cutouts.corners[:, 0])
+
+
+def projected(cutouts: Cutouts, motion: Motion, line_offsets: Array | None) -> Array:
+    """(frames, 2, samples) where each frame's matrix puts its pixels, once its odd rows are in place."""
+    offsets = np.zeros((len(cutouts.corners), 2)) if line_offsets is None else line_offsets
+    matrices, offsets = (np.ascontiguousarray(one, float) for one in (motion.matrices, offsets))
+    return _project_pixels(matrices, offsets, cutouts.corners, *cutouts.pixels.shape[2:])
 
 
 def outline(window: Window, motion: Motion) -> tuple[Array, Array]:
@@ -62,14 +72,17 @@ def joint_outline(window: Window, motion: Motion) -> Window:
 
 
 @kernel
-def project_pixels(matrices: Array, corners: Array, rows: int, columns: int) -> Array:
-    """(frames, 2, rows * columns) where each frame's matrix puts the pixels of its cutout."""
+def _project_pixels(matrices: Array, offsets: Array, corners: Array, rows: int, columns: int) -> Array:
     places = np.empty((len(matrices), 2, rows * columns), np.float32)
     for frame in range(len(matrices)):
         matrix, down, across = matrices[frame], places[frame, 0], places[frame, 1]
         steps = np.float32(matrix[0, 1]), np.float32(matrix[1, 1]), np.float32(matrix[2, 1])
         for row in range(rows):
-            y, x = corners[frame, 0] + row, corners[frame, 1]
+            odd = (corners[frame, 0] + row) % 2
+            y, x = (
+                corners[frame, 0] + row - odd * offsets[frame, 0],
+                corners[frame, 1] - odd * offsets[frame, 1],
+            )
             top = np.float32(matrix[0, 0] * y + matrix[0, 1] * x + matrix[0, 2])
             left = np.float32(matrix[1, 0] * y + matrix[1, 1] * x + matrix[1, 2])
             depth = np.float32(matrix[2, 0] * y + matrix[2, 1] * x + matrix[2, 2])

@@ -12,6 +12,7 @@ from ..calibrate.known import Known
 from ..data.corrections import corrected_frames
 from ..data.frames import Frames
 from ..data.gamma import curve_for, curve_title
+from ..data.mosaic import in_colour
 from ..data.stack import Stack
 from ..methods import METHODS
 from ..methods.protocol import Method, Size
@@ -62,13 +63,17 @@ class Job:
         self.settings, self.shared_motion, self.sliding = settings, shared_motion, sliding
         axes = settings.frame_axis, settings.channel_axis
         self.stacks = [one.with_axes(*axes) for one in (stack, *siblings)]
+        if settings.cfa:
+            self.stacks = [in_colour(one) for one in self.stacks]
         self.stack = stack = self.stacks[0]
         self.method = method_of(settings)
         validation.check_method(self.method, settings)
 
         indices = validation.chosen_frames(settings, stack.shape[stack.frame_axis])
         gamma = curve_for(settings.gamma or 1.0, stack.data)
-        frames = corrected_frames(stack, settings.mask, settings.dark, settings.flat, gamma)
+        frames = corrected_frames(
+            stack, settings.mask, settings.dark, settings.flat, gamma, settings.cfa or None
+        )
         self._frames = frames = frames.only(indices)
         self.known = validation.what_is_known(settings, frames, self.method)
         """Of all planes alike. `known_of` adds what differs between them."""

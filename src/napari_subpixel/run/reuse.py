@@ -10,7 +10,7 @@ from .validation import lenses_of
 # What the estimating depends on, and cannot be applied on top of a calibration.
 _DECISIVE = (
     *("frame_axis", "channel_axis", "frames", "reference", "mask", "dark", "flat", "gamma"),
-    *("motion", "shifts", "method", "priors", "calibration", "emission", "stains", "offset", "gain"),
+    *("motion", "shifts", "method", "priors", "calibration", "emission", "stains", "offset", "gain", "cfa"),
 )
 
 

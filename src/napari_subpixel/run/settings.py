@@ -10,6 +10,7 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..data.gamma import CURVES
+from ..data.mosaic import ORDERS
 from ..data.stack import Stack, guess_axes
 from ..methods import METHODS
 from ..methods.published.driver import PublishedMethod
@@ -58,6 +59,7 @@ class Settings:
     stains: bool | None = None
     offset: float | None = None
     gain: float | None = None
+    cfa: str | Literal[False] | None = None
 
     def __post_init__(self) -> None:
         factor = self.factor
@@ -80,6 +82,12 @@ class Settings:
             )
         if self.threads is not None and not (isinstance(self.threads, Integral) and self.threads >= 1):
             raise ValueError(f"threads must be at least 1, or None for every core, got {self.threads!r}.")
+        if isinstance(self.cfa, str):
+            object.__setattr__(self, "cfa", self.cfa.upper())
+        if self.cfa not in (None, False, *ORDERS):
+            raise ValueError(
+                f"cfa must be one of {', '.join(ORDERS)}, or False for no mosaic, got {self.cfa!r}."
+            )
         if self.shifts is not None and self.motion not in ("auto", "translation"):
             raise ValueError("shifts fix the motion as a translation. Give either shifts or motion.")
         for name in ("emission", "stains"):

@@ -84,6 +84,8 @@ def what_is_known(settings: Settings, frames: Frames, method: Method) -> Known:
     motion, (psf, frame_blur) = _given_motion(settings, len(frames)), _given_blur(settings.psf, len(frames))
     return Known(
         *(frames.indices, kinds, reference, excluded, motion, psf, frame_blur, settings.priors),
+        lines=method.separable,
+        grey=settings.cfa is False,
         emission=settings.emission if "emission" not in method.unsupported else False,
         stains=separate_stains(settings, frames.stack) if "stains" not in method.unsupported else False,
         offset=None if settings.offset is None else float(settings.offset),
@@ -135,8 +137,8 @@ def given_calibration(settings: Settings, frames: Frames, known: Known, *, movie
 
 def separate_stains(settings: Settings, stack: Stack) -> bool | None:
     """None if neither the user nor the stack says, so that only the pixels can tell."""
-    if settings.stains is not None:
-        return settings.stains
+    if settings.stains is not None or settings.cfa:
+        return bool(settings.stains)
     named = stack.channel_axis is not None and axis_name(stack.axes[stack.channel_axis]) == "channel"
     colours = tuple(name.lower() for name in stack.channel_names[:3]) == COLOURS[:3]
     return True if (named and not colours) or stack.channels not in (3, 4) else None

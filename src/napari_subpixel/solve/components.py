@@ -1,67 +1,65 @@
-"""Channels that show the same detail, turned into principal components.
+"""The colours of one picture, solved as brightness and tints.
 
-In a colour picture one component holds nearly all the detail, with the photons of every channel,
-and the others are smooth. A prior that knows only one channel does much better on those.
+One component holds nearly all the detail, and has the samples of every colour. The others are smooth. Neither
+the prior nor, on average, the samples tie one component to another, so they can be solved in turn, even where
+each colour was sampled at places of its own, as in a mosaic.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
+from scipy import linalg
 
 from ..base.arrays import Array
 from ..model.normal_equations import NormalEquations
-from .guided import gradient
-from .tile import Tile
-
-LEAST_SHARE = 0.3  # of the common weight, that each channel's samples must have had
+from ..model.prior import Prior
+from .channel import Channel
 
 
-@dataclass(frozen=True, eq=False)
 class Components:
-    mixing: Array
-    """(channels, components) turns the components' images into the channels'."""
-    images: Array
-    equations: list[NormalEquations]
-    variances: list[Array]
-    """For each component, the frames' own."""
-    minor: int = 0
-    """How many of the components, from the first on, hold little of the detail."""
+    """Without a `correlation` of the channels' gradients, each channel is its own component."""
 
+    def __init__(
+        self, channels: list[Channel], images: Array, priors: tuple[Prior, ...], correlation: Array | None
+    ) -> None:
+        self.channels, self.mixed = channels, correlation is not None
+        self.images, self.priors, self.mixing = images, priors, np.eye(len(channels), dtype=np.float32)
+        """`mixing`, (channels, components), turns their images into the channels'. Brightness comes first."""
+        if correlation is not None:
+            scales = np.array([np.sqrt(prior.strength) / prior.slope for prior in priors])
+            precision = np.linalg.inv(correlation) * np.outer(scales, scales)
+            # A channel that has no samples here follows the others.
+            densities = np.array([one.equations.density.mean(dtype=float) for one in channels])
+            densities = densities + 1e-6 * scales**2
+            mixing = linalg.eigh(precision, np.diag(densities))[1]
+            mixing /= np.copysign(np.linalg.norm(mixing, axis=0), mixing.sum(axis=0))  # bright stays bright
+            self.mixing, self.images = (
+                mixing.astype(np.float32),
+                mix(np.linalg.inv(mixing).astype(np.float32), images),
+            )
+            firmness = np.einsum("im,ij,jm->m", mixing, precision, mixing)
+            self.priors = tuple(
+                replace(priors[0], strength=float(one * priors[0].slope ** 2)) for one in firmness
+            )
 
-def components(tile: Tile, *, mixed: bool) -> Components:
-    """Of a tile that has been solved once. Channels stay as they are unless they may be `mixed`."""
-    channels, count = tile.channels, len(tile.channels)
-    unmixed = Components(
-        np.eye(count, dtype=np.float32),
-        tile.images.copy(),
-        [channel.equations for channel in channels],
-        [channel.variances for channel in channels],
-    )
-    if count == 1 or not mixed:
-        return unmixed
-    units = np.sqrt([np.median(channel.variances) for channel in channels])[:, None, None]
-    images, weights = tile.images / units, np.stack([channel.weights for channel in channels]) * units**2
-    common = weights.max(axis=0)
-    steps = np.stack([gradient(image).ravel() for image in tile.grid.crop(images)])
-    products = np.einsum("in,jn->ij", steps, steps, dtype=float) + np.eye(count)
-    if weights.sum(axis=(1, 2)).min() <= LEAST_SHARE * common.sum():
-        return unmixed
+    def equations(self, number: int) -> NormalEquations:
+        """Of one component, while the others stay as they are."""
+        if not self.mixed:
+            return self.channels[number].equations
+        others = mix(self.mixing * (np.arange(len(self.mixing)) != number), self.images)
+        return NormalEquations.of_mixture(
+            [one.equations for one in self.channels], self.mixing[:, number], others
+        )
 
-    rotation = np.linalg.eigh(products).eigenvectors.astype(np.float32)
-    rotation *= np.where(rotation.sum(axis=0) < 0, np.float32(-1), np.float32(1))  # bright stays bright
-    # Mixed samples need one weight. What a channel lacks of it is made up by its own prediction.
-    predicted = np.stack([tile.predict(image) for image in images])
-    values = np.stack([channel.values for channel in channels]) / units
-    values = predicted + np.where(
-        weights > 0, weights / np.where(common > 0, common, 1) * (values - predicted), 0
-    )
-    equations = [tile.camera.normal_equations(tile.sampling) for _ in channels]
-    for one, mixed in zip(equations, mix(rotation.T, values), strict=True):
-        one.add(mixed, common)
-    variances = np.min([channel.variances for channel in channels] / units[..., 0] ** 2, axis=0)
-    return Components(
-        units[..., 0] * rotation, mix(rotation.T, images), equations, [variances] * count, count - 1
-    )
+    def variances(self, number: int) -> Array:
+        """(frames,) of one component, as if each frame had a sample of it in every cell."""
+        if not self.mixed:
+            return self.channels[number].variances
+        precisions = [np.isfinite(one.values).mean() / one.variances for one in self.channels]
+        return 1 / (self.mixing[:, number] ** 2 @ precisions + np.float32(1e-30))
+
+    def as_channels(self) -> Array:
+        return mix(self.mixing, self.images) if self.mixed else self.images
 
 
 def mix(matrix: Array, planes: Array) -> Array:

@@ -12,6 +12,7 @@ from ..model.psf import PSF, width_of
 from ..model.sampling import Cutouts
 from . import robust
 from .channel import Channel, RobustWeights
+from .components import Components
 from .edge_prior import TYPICAL_ROUGHNESS, edge_weights, penalty, roughness
 from .emission_prior import emission_weights
 from .ground import Ground
@@ -60,7 +61,7 @@ class Tile:
         """The mean square by which each solve moved the images."""
 
     def solve(self, priors: tuple[Prior, ...], *, adaptive: bool = True) -> list[Array]:
-        """Improve the images under edge weights taken from them, and return each channel's weights.
+        """Improve the images under edge weights taken from them, and return each component's weights.
 
         Without `adaptive` the weights are constant, and the images are only roughly solved, as a start.
         """
@@ -70,8 +71,14 @@ class Tile:
         # Where few frames agree, the prior turns into a plain one, which draws no plateaus or patterns.
         if rough is not None and fallback is not None:
             rough += np.float32(TYPICAL_ROUGHNESS) * fallback
-        for channel, image, prior in zip(self.channels, self.images, priors, strict=True):
-            second, lowest, effort = None, self._zero(channel), {} if adaptive else ROUGHLY
+        parts = self.components(priors)
+        for number, (image, prior) in enumerate(zip(parts.images, parts.priors, strict=True)):
+            channel, equations = self.channels[number], parts.equations(number)
+            second, lowest, effort = (
+                None,
+                None if parts.mixed else self._zero(channel),
+                {} if adaptive else ROUGHLY,
+            )
             if prior.emission:
                 ground, effort = Ground.of(image, channel, lowest), PATIENTLY
                 lowest = ground.bound(image)
@@ -82,12 +89,20 @@ class Tile:
                     weights /= 1 + (FALLBACK_WEAKENING - 1) * fallback
             if fallback is not None or prior.floor:
                 floor = np.float32(prior.floor) + (0 if fallback is None else FALLBACK_FLOOR * fallback)
-                weights += floor * np.float32(grid.factor**2) * channel.equations.density
-            solve_bounded(channel.equations, image, penalty(weights, grid, second), lowest, **effort)
+                weights += floor * np.float32(grid.factor**2) * equations.density
+            solve_bounded(equations, image, penalty(weights, grid, second), lowest, **effort)
             used.append(weights)
+        self.images = parts.as_channels()
         change = self.grid.crop(np.subtract(change, self.images, out=change))
         self.changes.append(float(np.einsum("ijk,ijk", change, change)) / change.size)
         return used
+
+    def components(self, priors: tuple[Prior, ...]) -> Components:
+        """Emission has a background in each channel, so its channels stay as they are."""
+        glows = any(prior.emission for prior in priors)
+        return Components(
+            self.channels, self.images, priors, None if glows else self.camera.calibration.correlation
+        )
 
     def reweight(self) -> None:
         """One round of IRLS: weigh the samples by their residuals."""

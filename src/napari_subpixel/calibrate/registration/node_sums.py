@@ -5,7 +5,7 @@ import numpy as np
 from ...base.arrays import Array, Window
 from ...base.compiled import kernel
 from ...model.blur import smoothed
-from ...model.sampling import Cutouts, project_pixels, sample_with_gradient
+from ...model.sampling import Cutouts, projected, sample_with_gradient
 from ...solve.tile import Tile
 
 
@@ -31,7 +31,7 @@ def node_sums(tile: Tile, cutouts: Cutouts, core: Window) -> tuple[Window, Array
     noise = channel.variances[:, None] / channel.precisions[channel.cells]
     weights = (seen & inside.ravel()[channel.cells]) / np.maximum(missed, noise)
 
-    places = project_pixels(motion.matrices, cutouts.corners, *cutouts.pixels.shape[2:])
+    places = projected(cutouts, motion, tile.camera.calibration.line_offsets)
     nodes = (
         np.rint((places - np.array(motion.origin, np.float32)[:, None]) / np.float32(motion.spacing)).astype(
             np.int32

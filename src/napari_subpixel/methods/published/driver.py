@@ -36,7 +36,7 @@ class PublishedMethod:
     objective: ClassVar[str] = "objective"
     motions: ClassVar[tuple[MotionKind, ...]] = ("translation",)
     shows_field: ClassVar[bool] = False
-    unsupported: ClassVar[tuple[str, ...]] = ("nonnegative", "scheduler", "emission", "stains")
+    unsupported: ClassVar[tuple[str, ...]] = ("nonnegative", "scheduler", "emission", "stains", "cfa")
     separable: ClassVar[bool] = False
     iterations: int
     tolerance: float
