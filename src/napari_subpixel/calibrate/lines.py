@@ -86,7 +86,7 @@ def _sideways(frames: Frames, position: int, windows: Sequence[Window]) -> tuple
     lags = np.arange(-FARTHEST, FARTHEST + 1)
     likeness = np.array([np.einsum("i,i", np.roll(even, lag), odd) for lag in lags])
     # On a lattice many lags match, and then the nearest is meant.
-    best = int(np.clip(np.argmax(likeness * (1 - 0.02 * np.abs(lags))), 1, len(lags) - 2))
+    best = int(np.clip(np.argmax(likeness * (1 - 0.05 * np.abs(lags))), 1, len(lags) - 2))
     before, peak, after = likeness[best - 1 : best + 2]
     bend, power = 2 * peak - before - after, np.sqrt(np.sum(even**2) * np.sum(odd**2))
     if not (bend > 0 and peak > 0.2 * power):

@@ -21,8 +21,8 @@ def refuse_mosaic(frames: Frames, patches: Patches) -> None:
         picture = frames.read(patches.reference, window)[0, :rows, :columns].astype(float)
         # Less its smooth part, so that a gradient does not set the sites apart.
         detail = picture - ndimage.gaussian_filter(picture, 1.5)
-        sites = [part[y::2, x::2] for part in (detail, picture) for y, x in np.ndindex(2, 2)]
-        blocks.append(binned(np.array(sites), SIDE).reshape(8, -1))
+        cells = [part[y::2, x::2] for part in (detail, picture) for y, x in np.ndindex(2, 2)]
+        blocks.append(binned(np.array(cells), SIDE).reshape(8, -1))
     sites = np.concatenate(blocks, axis=1)
     sites = sites[:, np.isfinite(sites).all(axis=0)]
     if sites.shape[1] < 8:
@@ -33,6 +33,7 @@ def refuse_mosaic(frames: Frames, patches: Patches) -> None:
             CLEARLY * np.median(np.abs(np.subtract(*sites[greens]))), FAINTEST * sites[4 + greens[0]].std()
         ):
             raise ValueError(
-                f"The frames look like raw Bayer mosaics in the order {orders}; the pixels cannot tell red from "
-                "blue. Give the order as cfa, or cfa=False (none, in the dock and the command) if they are grey."
+                f"The frames look like raw Bayer mosaics in the order {orders}; the pixels cannot tell red "
+                "from blue. Give the order as cfa or, if they are grey, cfa=False (none, in the dock and "
+                "the command)."
             )

@@ -135,6 +135,7 @@ def residual_sums(
         float(gradient),
         transfer,
         nodes,
+        lines,
     )
 
 

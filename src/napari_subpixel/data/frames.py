@@ -33,7 +33,7 @@ class Frames:
     shares: Array | None = None
     """(the stack's channels,) if they are mixed into one."""
     cfa: str | None = None
-    """The order of the colours, if the frames are mosaics. `response` is then NaN where a colour is missing."""
+    """The order of a mosaic's colours. `response` is then NaN where a colour is missing."""
 
     @classmethod
     def of(cls, stack: Stack) -> "Frames":
