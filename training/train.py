@@ -1,6 +1,6 @@
-"""Train the thorough method's network through the project's own solver.
+"""Train one of the thorough method's networks through the project's own solver.
 
-    python training/train.py src/napari_subpixel/solve/network.npz
+    python training/train.py emission
 
 The network is defined in `napari_subpixel.solve.network`, which runs it without PyTorch.
 """
@@ -23,7 +23,8 @@ from napari_subpixel.solve.network import BLOCKS, STAGES, run_stage
 
 WIDTH = 48
 BATCH, FRESH, POOL = 6, 2, 500  # problems in a step, new ones in a step, and those to choose from
-EMISSION_SHARE = 0.35
+# Each network's cycles: their steps, the learning rate's factor, and the share of emission scenes.
+CYCLES = {"pictures": [(24_000, 1.0, 0.0)], "emission": [(20_000, 1.0, 0.35), (10_000, 0.4, 0.92)]}
 NEGLIGIBLE = 0.03  # squared error, over a fine pixel's noise variance; or empty tiles would rule the loss
 BORDER = 3  # fine pixels that a tile's halo would hide
 
@@ -147,9 +148,9 @@ class Muon(torch.optim.Optimizer):
             weight.mul_(1 - 0.02 * group["lr"]).sub_(change.view(weight.shape), alpha=group["lr"])
 
 
-def endless_problems(rng):
+def endless_problems(rng, emission_share):
     def draw():
-        glows = rng.random() < EMISSION_SHARE
+        glows = rng.random() < emission_share
         return emission(rng) if glows else scene(rng), glows
 
     scenes = deque((draw() for _ in range(30)), 150)
@@ -159,27 +160,18 @@ def endless_problems(rng):
             yield problem(*scenes[rng.integers(len(scenes))], rng)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("weights", type=Path, help="written every 200 steps")
-    parser.add_argument("--steps", type=int, default=20_000)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    torch.manual_seed(options.seed)
-    rng = np.random.default_rng(options.seed)
-
-    stages = nn.ModuleList(Stage() for _ in range(STAGES)).to(memory_format=torch.channels_last)
+def train(stages, cycle, seed, path):
+    """The weights go to `path` every 200 steps."""
+    (steps, pace, emission_share), rng = cycle, np.random.default_rng(seed)
     optimisers = {
         Muon([weight for stage in stages for weight in stage.inner.parameters()]): 0.014,
         Muon([stage.enter.weight for stage in stages]): 0.01,
         torch.optim.Adam([stage.leave.weight for stage in stages], betas=(0.9, 0.98)): 5e-4,
     }
-    source = endless_problems(rng)
+    source = endless_problems(rng, emission_share)
     pool = deque((next(source) for _ in range(60)), POOL)
     gains = []
-    for step in range(1, options.steps + 1):
+    for step in range(1, steps + 1):
         pool.extend(next(source) for _ in range(FRESH))
         loss, gain = losses(stages, [pool[index] for index in rng.integers(len(pool), size=BATCH)])
         stages.zero_grad()
@@ -187,15 +179,35 @@ def main():
         gains.append(gain)
         if nn.utils.clip_grad_norm_(stages.parameters(), 1.0).isfinite():
             for optimiser, rate in optimisers.items():
-                optimiser.param_groups[0]["lr"] = rate * min(step / 40, 1, (1 - step / options.steps) / 0.9)
+                optimiser.param_groups[0]["lr"] = pace * rate * min(step / 40, 1, (1 - step / steps) / 0.9)
                 optimiser.step()
-        if step % 200 == 0 or step == options.steps:
+        if step % 200 == 0 or step == steps:
             np.savez(
-                options.weights,
+                path,
                 **{name: weight.half().numpy() for name, weight in stages.state_dict().items()},
             )
             print(f"step {step}: {np.mean(gains):+.2f} dB", flush=True)
             gains.clear()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("network", choices=CYCLES)
+    parser.add_argument("--folder", type=Path, default=Path("src/napari_subpixel/solve"))
+    parser.add_argument(
+        "--first", type=int, default=0, help="the cycle to go on from, with the saved weights"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    torch.manual_seed(options.seed)
+    stages = nn.ModuleList(Stage() for _ in range(STAGES)).to(memory_format=torch.channels_last)
+    path = options.folder / f"{options.network}.npz"
+    for number, cycle in list(enumerate(CYCLES[options.network]))[options.first :]:
+        if number:
+            stages.load_state_dict({name: torch.from_numpy(array) for name, array in np.load(path).items()})
+        train(stages, cycle, options.seed + number, path)
 
 
 if __name__ == "__main__":

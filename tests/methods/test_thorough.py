@@ -60,8 +60,9 @@ def test_turned_maps_return_to_their_own_differences(turns):
     np.testing.assert_array_equal(network._sorted_by_direction(turned_back, turns), sizes(image))
 
 
-def test_weights_take_under_a_megabyte():
-    assert len((files("napari_subpixel.solve") / "network.npz").read_bytes()) < 1_000_000
+@pytest.mark.parametrize("name", ["pictures", "emission"])
+def test_weights_take_under_a_megabyte(name):
+    assert len((files("napari_subpixel.solve") / f"{name}.npz").read_bytes()) < 1_000_000
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """How alike the channels are: the colours of one picture have their edges in the same places."""
 
 import numpy as np
+from scipy import ndimage
 
 from ..base.arrays import Array, binned
 from ..data.frames import Frames
@@ -16,7 +17,9 @@ def correlation_of(frames: Frames, patches: Patches) -> Array:
     products = np.zeros((frames.channels, frames.channels))
     for window in patches.windows:
         picture = frames.read(patches.reference, window)
-        picture = binned(without_gaps(picture) if frames.cfa else picture, 2).astype(float)
+        if frames.cfa:  # each colour has aliases of its own
+            picture = ndimage.gaussian_filter(without_gaps(picture), 1.2, axes=(1, 2))
+        picture = binned(picture, 2).astype(float)
         for lines in (picture, picture.swapaxes(1, 2)):
             # Noise does not repeat from one line to the next, and a real gradient does.
             steps = np.nan_to_num(np.diff(lines, axis=2))

@@ -85,11 +85,13 @@ def choose_prior(
     if glows is None and is_lopsided(validation.pictures, patches.thumbnails.images[patches.reference]):
         # Dark rings barely change a prediction, so the bound only has to predict about as well.
         glows = validation.excess(glowing, _stronger(prior, step)) < HOPELESS
-    floor = _floor(calibration)
     if glows:
         step, loss = yield from descend(glowing, 0, 0.9)
-        prior, step, floor = glowing, TRUST * step, EMISSION_FLOOR * floor
-    prior, single = replace(_stronger(prior, step + CAUTION), floor=floor), validation.single_frame_loss()
+        prior, step = glowing, TRUST * step
+    prior, single = (
+        replace(_stronger(prior, step + CAUTION), floor=_floor(calibration, prior.emission)),
+        validation.single_frame_loss(),
+    )
     return replace(calibration, priors=(prior,), held_out_error=math.sqrt(loss / single) if single else None)
 
 
@@ -118,7 +120,7 @@ def _noisiness(calibration: Calibration) -> float:
     return float(np.median(calibration.sensors[0].effective_variances) / calibration.priors[0].slope ** 2)
 
 
-def _floor(calibration: Calibration) -> float:
+def _floor(calibration: Calibration, emission: bool) -> float:
     """Against the errors that frames share, which leaving some out cannot reveal."""
     [sensor], (down, across, *_) = calibration.sensors, calibration.aliasing
     of_model = 0.005 * min(sensor.misfit, 0.15) ** 2
@@ -126,7 +128,7 @@ def _floor(calibration: Calibration) -> float:
     of_sensor = 5e-4 * (down * across) ** 8  # its own pattern, in frames that lie at one place
     # Changes that the noise hides in each frame stand out in the mean of hundreds.
     hidden = 0.003 * _noisiness(calibration) / (1 + (200 / len(sensor.noise)) ** 2)
-    return float(of_model + of_psf + of_sensor + hidden)
+    return float(of_sensor + (of_model + of_psf + hidden) * (EMISSION_FLOOR if emission else 1))
 
 
 def _descend(

@@ -9,15 +9,15 @@ from ..calibrate.strength import usual_prior
 from ..solve.components import mix
 from ..solve.ground import Ground
 from ..solve.guided import Guided
-from ..solve.network import STAGES, Network, Proposal
+from ..solve.network import STAGES, Network
 from ..solve.tile import Tile
 from .adaptive import solve_by_turns
 from .tiled import TiledMethod, TileProblem, geometric_mean
 
 TURNS = (0, 1, 2, 3)  # quarter turns of each tile, over which the network's answers are averaged
-# The last guide goes only part of the way from the default's image to the network's, and less far under
+# The result goes only part of the way from the default's image to the network's, and less far under
 # model error. That costs little where the network is right, and saves much on unusual scenes.
-STEP, STEP_LOST_TO_MODEL_ERROR = 0.9, 0.5
+STEP, STEP_LOST_TO_MODEL_ERROR = 0.8, 0.4
 TOLERATED = 2.0  # times the usual strength; a calibration that asks for more has met model error
 WIDENING = 1.35  # from a mean absolute error to the deviation that covers simulations; a Gaussian needs 1.25
 
@@ -36,7 +36,7 @@ class Thorough(TiledMethod):
 
 
 def _weights_and_errors(tile: Tile, problem: TileProblem) -> tuple[Array, Array]:
-    """Solve a tile. Returns the precisions of the differences about the last guide's, (4, *grid.shape),
+    """Solve a tile. Returns the precisions of the differences about the guides', (4, *grid.shape),
     and the mean absolute error that the network expects, (channels, rows, columns) in the tile's window."""
     solve_by_turns(tile, problem.priors)
     asked = [
@@ -49,28 +49,27 @@ def _weights_and_errors(tile: Tile, problem: TileProblem) -> tuple[Array, Array]
     for number, (image, prior) in enumerate(zip(parts.images, parts.priors, strict=True)):
         ground = Ground.of(image, tile.channels[number]) if prior.emission else None
         guided = Guided(parts.equations(number), image, parts.variances(number), floor, ground, inflation)
-        guide, spreads, error = _proposal(guided, TURNS[:1] if number and parts.mixed else TURNS)
+        correction, spreads, error = _mean_solution(guided, TURNS[:1] if number and parts.mixed else TURNS)
         step = STEP - STEP_LOST_TO_MODEL_ERROR * guided.model_error
         weights.append(guided.weights(spreads))
         errors.append(guided.unit * error)
-        image[:] = guided.finish(step * guide, weights[-1])
+        image[:] = guided.image(step * correction)
     tile.images = parts.as_channels()
     if any(prior.emission for prior in problem.priors):
         tile.restore_flux(problem.priors)
     return geometric_mean(weights), np.sqrt(mix(parts.mixing**2, np.square(errors)))
 
 
-def _proposal(guided: Guided, sides: tuple[int, ...]) -> Proposal:
-    """The mean of the network's last proposals from each side."""
-    first = guided.first_correction()
-    runs = [_last_proposal(guided, Network(guided, turns), first) for turns in sides]
-    return Proposal(*(np.mean(parts, axis=0) for parts in zip(*runs, strict=True)))
+def _mean_solution(guided: Guided, sides: tuple[int, ...]) -> list[Array]:
+    """The correction, the spreads and the expected error, as means over the network's views.
 
-
-def _last_proposal(guided: Guided, network: Network, first: Array) -> Proposal:
-    proposal = network.propose(first, np.zeros_like(first))
-    for _ in range(STAGES - 1):
-        proposal = network.propose(
-            guided.solve(proposal.guide, guided.weights(proposal.spreads)), proposal.guide
-        )
-    return proposal
+    It is the solutions that are averaged. A guide may be far off wherever its own spreads are wide.
+    """
+    first, runs = guided.first_correction(), []
+    for turns in sides:
+        network, correction, guide = Network(guided, turns), first, np.zeros_like(first)
+        for _ in range(STAGES):
+            guide, spreads, error = network.propose(correction, guide)
+            correction = guided.solve(guide, guided.weights(spreads))
+        runs.append((correction, spreads, error))
+    return [np.mean(parts, axis=0) for parts in zip(*runs, strict=True)]

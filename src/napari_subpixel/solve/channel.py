@@ -37,6 +37,8 @@ class Channel:
         self.cells, self.shape = equations.sampling.cells, equations.grid.window.shape
         self.recorded = self.values = pixels.reshape(len(pixels), -1)
         """(frames, samples). `values` may lack each frame's local offsets."""
+        self.sparse = bool(np.isnan(pixels[0, ::3, ::3]).mean() > 0.45)
+        """Whether it is one colour of a mosaic, or has as many gaps."""
         self.ceilings = sensor.to_light(np.full(len(pixels), sensor.ceiling, np.float32))
         self.variances = sensor.effective_variances.astype(np.float32)
         self.weights = np.zeros_like(self.values)

@@ -14,10 +14,9 @@ from ..model.normal_equations import NormalEquations
 from ..model.stencil import Stencil, apply_stencil, flat_offsets
 from .edge_prior import FORWARDS, cut_at_borders
 from .ground import Ground
-from .image_solver import solve_bounded
+from .image_solver import solve_image
 
 ITERATIONS = 10  # always as many: the network has learned to work with what they leave
-LAST_TURNS = 3  # of as many iterations each
 LEAST_DENSITY = 0.1  # share of the full weight of samples that is assumed even in a hole
 CONTRAST = 0.03  # share of the local squared gradient that is taken to be error
 USUAL_SPREAD = 3.0
@@ -41,10 +40,11 @@ class Guided:
         ground: Ground | None,
         inflation: float = 1.0,
     ) -> None:
-        self.equations, self.grid, self.start, self.ground = equations, equations.grid, start, ground
+        self.equations, self.grid, self.start = equations, equations.grid, start
         full = np.sum(1 / variances, dtype=float) / self.grid.factor**2
         # Working in this unit keeps squares within float32, whatever the units of the stack.
         self.unit = np.float32(np.sqrt(inflation / full))
+        self.glows = ground is not None
         self._full = np.float32(full)
         self.picture = self.grid.crop(start) / self.unit
         noise = 1 / (equations.density / self._full + np.float32(LEAST_DENSITY))
@@ -85,29 +85,12 @@ class Guided:
 
     def solve(self, guide: Array, weights: Array) -> Array:
         """The correction that fits both the frames and the correction `guide`."""
-        return self.grid.crop(self._solved(guide, weights, [None]) - self.start) / self.unit
-
-    def finish(self, guide: Array, weights: Array) -> Array:
-        """The image that does, solved further and under the bound, if there is one."""
-        return self._solved(guide, weights, [self.ground] * LAST_TURNS)
-
-    def _solved(self, guide: Array, weights: Array, grounds: list[Ground | None]) -> Array:
-        image = self.image(guide)
-        right_hand_side = self.equations.right_hand_side + applied(
-            difference_penalty(weights, self.grid), image
+        image, penalty = self.image(guide), difference_penalty(weights, self.grid)
+        wanted = self.equations.right_hand_side + applied(penalty, image)
+        solve_image(
+            self.equations, image, penalty, right_hand_side=wanted, fewest=ITERATIONS, most=ITERATIONS
         )
-        for ground in grounds:
-            penalty, lowest = difference_penalty(weights, self.grid), ground.bound(image) if ground else None
-            solve_bounded(
-                self.equations,
-                image,
-                penalty,
-                lowest,
-                right_hand_side=right_hand_side,
-                fewest=ITERATIONS,
-                most=ITERATIONS,
-            )
-        return image
+        return self.grid.crop(image - self.start) / self.unit
 
 
 def difference_penalty(weights: Array, grid: Grid) -> Stencil:

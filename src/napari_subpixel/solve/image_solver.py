@@ -48,7 +48,7 @@ def solve_bounded(
     equations: NormalEquations, image: Array, penalty: Stencil, lowest: Array | None, **effort: Any
 ) -> None:
     """As `solve_image`, and the pixels that lie below `lowest` are drawn up to it. `penalty` is changed."""
-    right_hand_side = effort.pop("right_hand_side", equations.right_hand_side)
+    right_hand_side = equations.right_hand_side
     if lowest is not None:
         active = (image <= lowest) * (BOUND_PENALTY * equations.density)
         penalty.planes[0] += active.ravel()

@@ -1,11 +1,12 @@
 """A small network that proposes a guide, and how far each of its differences may be trusted.
 
 It sees only differences, in units of their likely error, so gain and offset cannot matter to it.
-It works at half the resolution, on 2 x 2 pixels at a time. `training/train.py` makes its weights.
+It works at half the resolution, on 2 x 2 pixels at a time. `training/train.py` makes its two sets of
+weights, one for emission and one for other pictures.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from itertools import count
 from typing import Any, NamedTuple
@@ -60,6 +61,7 @@ class Network:
 
     def __init__(self, guided: Guided, turns: int = 0) -> None:
         self._turns, (rows, columns) = turns, guided.scale.shape
+        self._convolve = partial(_convolve, _weights("emission" if guided.glows else "pictures"))
         top, left = (edge % 2 for edge in guided.grid.window.scaled(guided.grid.factor)[:2])
         # Pixels pair up in the same way in every tile.
         self._padding = (0, 0), (top, (top + rows) % 2), (left, (left + columns) % 2)
@@ -71,7 +73,7 @@ class Network:
         """The next stage's answer to the correction that the frames made of the last guide."""
         correction, guide = self._turned(correction[None]), self._turned(guide[None])
         inputs = self._picture, correction, guide, self._scale, self._conditions
-        proposal, self._state = run_stage(np, _convolve, next(self._stages), inputs, self._state)
+        proposal, self._state = run_stage(np, self._convolve, next(self._stages), inputs, self._state)
         guide, spreads, error = (np.rot90(part, -self._turns, (1, 2))[self._inside] for part in proposal)
         return Proposal(guide[0], _sorted_by_direction(spreads, self._turns), error[0])
 
@@ -79,13 +81,13 @@ class Network:
         return np.rot90(np.pad(planes, self._padding, mode="edge"), self._turns, (1, 2))
 
 
-def _convolve(planes: Array, name: str) -> Array:
-    return convolved(np.pad(planes, ((0, 0), (1, 1), (1, 1))), _weights()[f"{name}.weight"])[:, 1:-1, 1:-1]
+def _convolve(weights: dict[str, Array], planes: Array, name: str) -> Array:
+    return convolved(np.pad(planes, ((0, 0), (1, 1), (1, 1))), weights[f"{name}.weight"])[:, 1:-1, 1:-1]
 
 
 @cache
-def _weights() -> dict[str, Array]:
-    with (files(__package__) / "network.npz").open("rb") as file:
+def _weights(name: str) -> dict[str, Array]:
+    with (files(__package__) / f"{name}.npz").open("rb") as file:
         return {name: np.ascontiguousarray(array, np.float32) for name, array in np.load(file).items()}
 
 

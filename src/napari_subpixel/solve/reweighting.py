@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..base.arrays import Array, binned
+from ..model.blur import without_gaps
 from . import model_error, robust
 from .channel import Channel, RobustWeights
 
@@ -45,8 +46,10 @@ def weights_from_residuals(
         residuals, cells, centre, expected.plus(robust.aliasing_variance(light, SINGLE_FRAME_ERROR))
     )
     plain = robust.scores(residuals, cells, 0 * centre, expected._replace(extra=0 * expected.extra))
-    shared = model_error.shared_error_weights(gross.reshape(by_row)).reshape(cells.shape)
-    own = model_error.own_error_weights(plain.reshape(by_row)).reshape(cells.shape)
+    # Local mean squares take a gap for 0.
+    crowding = np.float32(np.isfinite(channel.recorded).mean() ** -0.5 if channel.sparse else 1)
+    shared = model_error.shared_error_weights(crowding * gross.reshape(by_row)).reshape(cells.shape)
+    own = model_error.own_error_weights(crowding * plain.reshape(by_row)).reshape(cells.shape)
     if reference is not None:
         shared[reference] = own[reference] = 1
     agreement = robust.robust_weights(gross, width, True) * shared
@@ -63,7 +66,10 @@ def _reference_moment(
         return centre, expected
     noise = expected.frames[reference] * expected.growth
     own = robust.own_values(residuals, channel.cells, channel.shape, reference)
-    departure, share = model_error.reference_departure(own - centre, noise + expected.extra)
+    difference = own - centre
+    if channel.sparse:
+        difference = without_gaps(np.where(np.isfinite(difference), difference, np.nan))
+    departure, share = model_error.reference_departure(difference, noise + expected.extra)
     return centre + departure, expected.plus(share * noise)
 
 

@@ -152,7 +152,7 @@ class Tile:
             if np.isfinite(channel.sensor.ceiling):
                 low, high = grid.enlarge(np.array(channel.limits()))
                 grid.crop(image)[:] = np.fmin(np.fmax(grid.crop(image), low), high)
-            if fallback is not None and self.reference is not None:
+            if fallback is not None and self.reference is not None and not channel.sparse:
                 # One frame cannot vouch for halos, such as would ring round a caption.
                 low, high = grid.enlarge(np.array(channel.range_of(self.reference)))
                 inner = grid.crop(image)
@@ -184,6 +184,9 @@ class Tile:
     def _apply(self, weights: list[RobustWeights]) -> None:
         if len(weights) > 1:  # the channels share their outliers, or ghosts would leave coloured fringes
             shared = np.min([np.where(own.factors > 0, own.factors, 1) for own in weights], axis=0)
+            if all(channel.sparse for channel in self.channels):  # the other colours lie in the next pixels
+                lost = smoothed((1 - shared).reshape(len(shared), -1, self.sampling.width), 1.0)
+                shared = np.minimum(shared, np.clip(2 - 4 * lost, 0.01, 1).reshape(shared.shape) ** 2)
             weights = [own._replace(factors=shared * (own.factors > 0)) for own in weights]
         factors = weights[0].factors
         outliers = int(np.count_nonzero((factors > 0) & (factors < 0.5)))

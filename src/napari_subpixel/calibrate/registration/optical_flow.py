@@ -65,7 +65,7 @@ def shows_moving_things(thumbnails: Thumbnails, calibration: Calibration) -> boo
     reference, shares = calibration.reference_position, []
     for position in set(np.clip(reference + np.array(COMPARED), 0, len(rows) - 1).tolist()) - {reference}:
         moved = pairs.moved(position)
-        misfit = pairs.misfit(moved)
+        misfit = pairs.misfit_of_shape(moved)
         notable = misfit > NOTABLE * np.quantile(misfit, 0.4) + slack
         if notable.mean() > MOVING:  # only then is the flow worth its time
             notable &= misfit > BETTER * pairs.misfit(moved, pairs.flow(moved, pairs.template))
@@ -113,6 +113,16 @@ class _Pairs:
         """The local mean square by which a moved frame misses the template, if it follows a flow."""
         template = self.template if flow is None else _followed(self.template, flow)
         return smoothed(np.nan_to_num(moved - template) ** 2, LOCALITY)
+
+    def misfit_of_shape(self, moved: Array) -> Array:
+        """As `misfit`, less what a local change of brightness explains, as when a cell flashes."""
+        one, other = np.nan_to_num([moved, self.template]) * np.isfinite(moved + self.template)
+        first, second, both = smoothed(np.array([one * one, other * other, one * other]), LOCALITY).astype(
+            float
+        )
+        return np.maximum(
+            np.minimum(first, second) - np.maximum(both, 0) ** 2 / (np.maximum(first, second) + 1e-300), 0
+        )
 
 
 def _followed(image: Array, flow: Array) -> Array:
