@@ -117,6 +117,48 @@ def test_a_lattice_that_drifts_past_its_period_keeps_its_frames_and_its_contrast
     assert result.image.std() == pytest.approx(taken.truth.std(), rel=0.15)
 
 
+def test_the_faint_scene_under_a_fine_lattice_decides_the_period():
+    def lattice(canvas, rng):
+        light = ndimage.gaussian_filter(scenes.leaves(canvas, rng), canvas.oversampling)
+        down, across = 2 * np.pi * np.indices(light.shape) / (3.3 * canvas.oversampling)
+        return (
+            0.4
+            + 0.15 * (np.sin(0.9 * down + 0.4 * across) + np.sin(0.9 * across - 0.4 * down))
+            + 0.05 * light
+        )
+
+    taken = simulate(lattice, (56, 56), reach=2.5, noise=0.005)
+    result = reconstruct(taken.stack, reference=0)
+    assert shift_error(result, taken.shifts) < 0.05
+    assert not result.calibration.frame_blur.any()
+
+
+def test_a_strong_intruder_does_not_hide_a_faint_scene():
+    taken = shot(noise=0)
+    stack = 0.06 * taken.stack + np.random.default_rng(0).normal(0, 0.005, taken.stack.shape)
+    for index in range(1, len(stack)):
+        stack[index] += (spot(30 + 2 * index, 6 * index, 10) > 0.5) * (
+            0.5 + 0.3 * np.sin(ROWS + COLUMNS + index)
+        )
+    result = reconstruct(stack, reference=0)
+    assert result.calibration.used.all()
+    assert shift_error(result, taken.shifts) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_faint_stars_keep_their_motion_and_get_no_blur(seed):
+    def stars(canvas, rng):
+        points = np.zeros(scenes.leaves(canvas, rng).shape)
+        points[*rng.integers(0, len(points), (2, 25))] = rng.uniform(0.3, 1, 25)
+        return ndimage.gaussian_filter(points, 0.13 * canvas.oversampling)
+
+    taken = simulate(stars, (52, 52), factor=3, frames=10, psf=0.25, noise=0, seed=seed)
+    stack = taken.stack / taken.stack.max() + np.random.default_rng(seed).normal(0, 0.05, taken.stack.shape)
+    result = reconstruct(stack, 3, reference=0, psf=0.3)
+    assert shift_error(result, taken.shifts) < 0.12
+    assert not result.calibration.frame_blur.any()
+
+
 @pytest.mark.parametrize("sigma", [1.2, 2.5])
 def test_a_scene_without_edges_is_not_sharpened(sigma):
     def mist(canvas, rng):

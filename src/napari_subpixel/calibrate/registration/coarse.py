@@ -1,12 +1,12 @@
 """Coarse registration of the thumbnails: which frames show the reference's scene, and roughly where."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from ...base.arrays import Array, evenly_spaced
 from ...base.steps import Step, Steps
@@ -21,7 +21,9 @@ RELATED_SHARE = 0.5  # share of the typical correlation below which a frame show
 GOOD_CORRELATION = 0.9  # correlation above which no second starting point is tried
 NOISY_CORRELATION = 0.7  # below which one frame is too noisy to serve as the template
 AMPLE_OVERLAP = 0.7  # below which a frame must match nearly as well as the typical one
-CLEARLY = 0.8  # share of a match's error that another period of a lattice must stay below
+SAME_MATCH = 2.5  # ratio by which aliases and borders make the errors at a lattice's periods differ
+STRONG = 4  # an object's contrast over the typical one
+TAPER = 0.35  # share of a side
 ALIASED_DEFORMATION = 0.8  # input pixels by which aliasing alone can move a corner
 
 
@@ -35,6 +37,8 @@ class CoarseRegistration:
     gains: Array
     """(frames,) each frame's contrast over the reference's, roughly."""
     featureless: bool = False
+    correlation: float = 0.0
+    """The median frame's match."""
 
 
 class BandPassed(NamedTuple):
@@ -54,6 +58,28 @@ def coarse_registration(
     if len(candidates) == 1:
         alone = np.where(np.arange(len(thumbnails.images))[:, None] == candidates, [0.0, 0.0], np.nan)
         return CoarseRegistration(Motion.from_shifts(alone), int(candidates[0]), {}, np.ones(len(alone)))
+    found = yield from _registration(thumbnails, candidates, reference)
+    if 2 * len(found.lost) > len(candidates):  # a strong object that crosses the view may hide a faint scene
+        other = yield from _registration(
+            _without_intruders(thumbnails, found.reference), candidates, reference
+        )
+        if other.correlation > max(2 * found.correlation, RELATED_SHARE):
+            return other
+    return found
+
+
+def _without_intruders(thumbnails: Thumbnails, reference: int) -> Thumbnails:
+    """Whatever is strong in the reference is its scene, and stays: other frames must match that."""
+    power = smoothed(without_shading(thumbnails.images) ** 2, COARSE_SIGMA / 2)
+    strong = power > STRONG**2 * np.median(power, axis=(1, 2), keepdims=True)
+    strong[reference] = False
+    filled = [ndimage.binary_fill_holes(places) for places in strong]
+    return replace(thumbnails, images=np.where(filled, np.nan, thumbnails.images))
+
+
+def _registration(
+    thumbnails: Thumbnails, candidates: Array, reference: int | None
+) -> Steps[CoarseRegistration]:
     # The highest correlation that two pictures of noise reach by chance.
     chance = 5 * math.sqrt(2 * math.pi * FINE_SIGMA**2 / thumbnails.images[0].size)
     filtered = _band_passed(thumbnails, candidates, stripes=False)
@@ -79,7 +105,7 @@ def coarse_registration(
     best = max(fit.correlation for position, fit in fits.items() if position != reference)
     threshold = float(np.clip(RELATED_SHARE * best, 0.8 * threshold, threshold))
 
-    featureless = bool(np.median([fit.correlation for fit in fits.values()]) < 0.6 * chance)
+    correlation = float(np.median([fit.correlation for fit in fits.values()]))
     enlarge = thumbnails.enlargement
     fits = _translations_if_enough(fits, threshold, thumbnails)
     matrices, lost = np.full((len(thumbnails.images), 3, 3), np.nan), {}
@@ -97,9 +123,8 @@ def coarse_registration(
     gains = np.ones(len(matrices))
     if threshold:  # otherwise the contrast is only that of the noise
         gains[candidates] = contrasts / contrasts[order.index(reference)]
-    return CoarseRegistration(
-        Motion("affine", matrices).relative_to(reference), reference, lost, gains, featureless
-    )
+    motion = Motion("affine", matrices).relative_to(reference)
+    return CoarseRegistration(motion, reference, lost, gains, correlation < 0.6 * chance, correlation)
 
 
 def _translations_if_enough(
@@ -197,6 +222,7 @@ def _register_in_sequence(
 ) -> Steps[dict[int, AffineFit]]:
     """Work outwards from the reference. Each frame starts from its own correlation, or from its neighbour."""
     template = Template(images[reference])
+    whitened = None if template.whitened is None else Template(_tapered(images[reference])).whitened
     fits = {reference: AffineFit(np.eye(3), 1.0, 1.0)}
     for side in ([i for i in images if i > reference], [i for i in reversed(images) if i < reference]):
         last_matrix, last_spectrum = np.eye(3), template.spectrum
@@ -210,16 +236,24 @@ def _register_in_sequence(
                 # In a periodic scene, a view that has drifted away would match the wrong period.
                 left_view = other.overlap < SMALLEST_OVERLAP and peak > fit.correlation
                 fit = other if left_view or other.correlation > fit.correlation else fit
-            if template.whitened is not None:
-                other = template.fit(image, correlate(template.whitened, spectrum)[0])
-                better = 1 - other.correlation < CLEARLY * (1 - fit.correlation)
-                fit = other if better and other.overlap > 0.5 * fit.overlap else fit
+            if whitened is not None:  # a lattice matches at every period, so what else is there decides
+                other = template.fit(image, correlate(whitened, spectra(_tapered(image)))[0])
+                fit = other if 1 - other.correlation < SAME_MATCH * (1 - fit.correlation) else fit
             if fit.correlation >= threshold or (fit.overlap < SMALLEST_OVERLAP and peak >= threshold):
                 last_matrix, last_spectrum = fit.matrix, spectrum
             fits[position] = fit
             if len(fits) % 16 == 0:
                 yield Step("Following the motion", len(fits) / len(images))
     return fits
+
+
+def _tapered(image: Array) -> Array:
+    """A lattice that ends abruptly leaks into all frequencies, and would hide what else is there."""
+    ramps = (
+        np.sin(np.pi / 2 * np.minimum((1 - np.abs(np.linspace(-1, 1, n))) / TAPER, 1)) ** 2
+        for n in image.shape
+    )
+    return image * np.outer(*ramps).astype(np.float32)
 
 
 def _register_to_mean(

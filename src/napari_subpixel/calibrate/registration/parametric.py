@@ -7,7 +7,16 @@ import numpy as np
 
 from ...base.arrays import Array, Window
 from ...model.motion import Motion, MotionKind, project
-from ..residuals import BLOCK_CHI, BLOCK_COUNT, ResidualSums, all_blocks, sample_counts
+from ..residuals import (
+    BLOCK_CHI,
+    BLOCK_COUNT,
+    LIGHT,
+    RESIDUAL,
+    SECOND_DOWN,
+    ResidualSums,
+    all_blocks,
+    sample_counts,
+)
 
 PARAMETERS: dict[MotionKind, int] = {"translation": 2, "affine": 6, "projective": 8}
 LEAST_IMPROVEMENT = 0.03  # misfit per sample, in noise variances, that justifies a richer model
@@ -15,6 +24,7 @@ LEAST_WARP = 0.09  # the same for a dense field, which has far more parameters
 LARGEST_SCORE = 6  # standard deviations, so that one moving object is not taken for a warp
 NOISE_LIKE = 1.5  # the most that noise alone makes of a block's mean square, in variances
 FOLDS = 4
+MOST_STEEPNESS = 5
 DAMPING = 1e-2  # per square pixel: where a block shows nothing, its motion stays as it is
 
 
@@ -43,6 +53,15 @@ def _block_weights(blocks: Array) -> Array:
     return 1 / np.maximum(rest / (NOISE_LIKE * blocks[..., BLOCK_COUNT] + 1), 1)
 
 
+def _steepness(patch_sums: Sequence[ResidualSums]) -> float:
+    """The frames' gradient over the image's. In faint light the prior flattens the image, and a step that
+    took its gradient for the frames' would overshoot: from a ratio of 2, by more than it mends."""
+    products = np.sum([sums.products for sums in patch_sums], axis=(0, 1))
+    # By parts, the product of two gradients is minus that of one picture with the other's second differences.
+    own, missing = -products[[LIGHT, RESIDUAL], SECOND_DOWN:RESIDUAL].sum(axis=1)
+    return float(np.clip(1 + missing / own, 1, MOST_STEEPNESS)) if own > 0 else 1.0
+
+
 def fit_matrices(
     motion: Motion,
     patch_sums: Sequence[ResidualSums],
@@ -54,7 +73,7 @@ def fit_matrices(
     centres = _block_centres(patch_sums, block)
     blocks = all_blocks(patch_sums)
     hessians, right_hand_sides = block_normal_equations(blocks * _block_weights(blocks)[..., None])
-    hessians += DAMPING * np.eye(2)
+    hessians = hessians * _steepness(patch_sums) + DAMPING * np.eye(2)
     samples = sample_counts(patch_sums).sum()
 
     # In coordinates that run from about -1 to 1, q - p = t + A p - q (v p) is linear in t, A and v.

@@ -8,7 +8,7 @@ import numpy as np
 from ...base.arrays import Array
 from ...model.blur import blur_groups
 from ...model.sensor import Sensor
-from ..residuals import LIGHT, ONE, RESIDUAL, ResidualSums, sample_counts
+from ..residuals import LIGHT, ONE, RESIDUAL, SECOND_DOWN, ResidualSums, sample_counts
 from .noise import fit_noise
 
 MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
@@ -17,6 +17,7 @@ NOISE_LIKE = 1.3  # times a frame's variance, above which its residuals hold mod
 # How readily that error passes for a gain, as vignetting does, or for a blur along either axis.
 MIMICRY = np.array([10, 0.1, 0.1])
 USUAL_INFLATION = 2.0  # of a gain's variance, by fitting the other terms beside it
+SHARED_BLUR = 0.3  # share of the blur that the image lacks, by which a frame's own may be wrong
 SAME_BLUR = 0.02  # difference in that variance that does not matter
 
 
@@ -65,6 +66,8 @@ def fit_photometry(
     updated = replace(sensor, gains=gains, offsets=levels - gains * sensor.level, noise=noise)
     updated = replace(updated, shot=noise_fit.shot, misfit=noise_fit.misfit)
 
+    # If all frames are sharper than the image, the prior has smoothed it, and their contrasts pass for blur.
+    errors[:, SECOND_DOWN:] += (SHARED_BLUR * np.minimum(np.median(fits[:, SECOND_DOWN:], axis=0), 0)) ** 2
     groups, extras = blur_groups(frame_blur)
     return (
         updated,
