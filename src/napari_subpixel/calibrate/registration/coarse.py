@@ -22,6 +22,7 @@ GOOD_CORRELATION = 0.9  # correlation above which no second starting point is tr
 NOISY_CORRELATION = 0.7  # below which one frame is too noisy to serve as the template
 AMPLE_OVERLAP = 0.7  # below which a frame must match nearly as well as the typical one
 SAME_MATCH = 2.5  # ratio by which aliases and borders make the errors at a lattice's periods differ
+SAME_PERIOD = 1.5  # thumbnail pixels within which two matches are one: no period is under 2
 STRONG = 4  # an object's contrast over the typical one
 TAPER = 0.35  # share of a side
 ALIASED_DEFORMATION = 0.8  # input pixels by which aliasing alone can move a corner
@@ -237,8 +238,10 @@ def _register_in_sequence(
                 left_view = other.overlap < SMALLEST_OVERLAP and peak > fit.correlation
                 fit = other if left_view or other.correlation > fit.correlation else fit
             if whitened is not None:  # a lattice matches at every period, so what else is there decides
-                other = template.fit(image, correlate(whitened, spectra(_tapered(image)))[0])
-                fit = other if 1 - other.correlation < SAME_MATCH * (1 - fit.correlation) else fit
+                start, _ = correlate(whitened, spectra(_tapered(image)))
+                if np.abs((start - fit.matrix) @ [*template.centre, 1]).max() > SAME_PERIOD:
+                    other = template.fit(image, start)
+                    fit = other if 1 - other.correlation < SAME_MATCH * (1 - fit.correlation) else fit
             if fit.correlation >= threshold or (fit.overlap < SMALLEST_OVERLAP and peak >= threshold):
                 last_matrix, last_spectrum = fit.matrix, spectrum
             fits[position] = fit
