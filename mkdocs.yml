@@ -14,6 +14,7 @@ nav:
   - Tutorials:
       - tutorials/hyperstack.md
       - tutorials/video.md
+      - tutorials/raw.md
       - tutorials/movie.md
   - Using it:
       - widgets.md

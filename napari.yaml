@@ -28,6 +28,9 @@ contributions:
     - id: napari-subpixel.video
       title: Open the video sample
       python_name: napari_subpixel.samples.layers:video
+    - id: napari-subpixel.raw
+      title: Open the raw sample
+      python_name: napari_subpixel.samples.layers:raw
     - id: napari-subpixel.beads
       title: Open the beads sample
       python_name: napari_subpixel.samples.layers:beads
@@ -45,6 +48,8 @@ contributions:
       filename_patterns: [
         "*.tif", "*.tiff", "*.btf", "*.tf8", "*.lsm", "*.stk", "*.gif", "*.zarr",
         "*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv", "*.webm", "*.mpg", "*.mpeg", "*.mts", "*.wmv", "*.ser",
+        "*.dng", "*.cr2", "*.cr3", "*.nef", "*.nrw", "*.arw", "*.orf", "*.rw2", "*.pef", "*.raf", "*.srw",
+        "*.fits", "*.fit", "*.fts",
       ]
       accepts_directories: true
   writers:
@@ -66,6 +71,9 @@ contributions:
     - key: video
       display_name: Hand-held colour video
       command: napari-subpixel.video
+    - key: raw
+      display_name: Raw colour burst
+      command: napari-subpixel.raw
     - key: beads
       display_name: Drifting beads with a flash
       command: napari-subpixel.beads

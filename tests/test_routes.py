@@ -38,14 +38,21 @@ def stop_after_a_block(store):
     return progress
 
 
-@pytest.mark.parametrize("method", ["adaptive", "thorough", "sar"])
-def test_every_route_gives_the_same_result(method, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "cfa"), [("adaptive", None), ("thorough", None), ("sar", None), ("adaptive", "GRBG")]
+)
+def test_every_route_gives_the_same_result(method, cfa, tmp_path, monkeypatch):
     gui = pytest.importorskip("napari_subpixel.gui.pending_run", exc_type=ImportError)
     monkeypatch.setattr("napari_subpixel.run.job.BLOCK_SIDE", 128)  # two blocks
     frames = simulate(shape=(24, 72), frames=8).stack
+    if cfa:
+        frames *= np.tile(np.float32([[1, 0.5], [0.7, 1]]), (12, 36))
     frames[5], frames[:, 10, 20] = 0, 5
     sp.io.write_stack(path := tmp_path / "in.ome.tif", sp.io.Stack.plain(frames, ("time", "y", "x")))
-    source, settings = sp.io.read_stack(path), {"method": method, "strength": 1.5, "exclude": (2,)}
+    source, settings = (
+        sp.io.read_stack(path),
+        {"method": method, "strength": 1.5, "exclude": (2,), "cfa": cfa},
+    )
 
     def to_store(name, **options):
         return sp.io.reconstruct_to_zarr(tmp_path / name, source, edge_weights=True, **settings, **options)
@@ -54,6 +61,7 @@ def test_every_route_gives_the_same_result(method, tmp_path, monkeypatch):
         made = []
         monkeypatch.setattr(command, "with_progress", lambda steps, *_: made.append(drain(steps)) or made[0])
         options = f"--method {method} --strength 1.5 --exclude 2 --save edges -q".split()
+        options += ["--cfa", cfa] if cfa else []
         assert main(["reconstruct", str(path), "-o", str(tmp_path / output), *options]) == 0
         return made[0]
 

@@ -8,6 +8,7 @@ from .base.arrays import Window as Window
 from .base.steps import Step as Step
 from .calibrate.beads import psf_from_beads as psf_from_beads
 from .data.lens import Lens as Lens
+from .data.levels import Levels as Levels
 from .methods.published.options import Chantas as Chantas
 from .methods.published.options import Sar as Sar
 from .methods.published.options import Tang as Tang

@@ -98,6 +98,6 @@ def test_a_sixteen_bit_colour_mosaic_keeps_its_depth(tmp_path):
     red_first, depth = 8, 16
     header = struct.pack("<14s7i136x", b"LUCAM-RECORDER", 0, red_first, 0, 48, 32, depth, 5)
     (tmp_path / "a.ser").write_bytes(header + np.full((5, 32, 48), 1003, "<u2").tobytes())
-    data = io.read_stack(tmp_path / "a.ser").data
-    assert (data.shape, data.dtype) == ((5, 32, 48, 3), np.uint16)
-    assert np.unique(data).tolist() == [1003]
+    stack = io.read_stack(tmp_path / "a.ser")
+    assert (stack.shape, stack.data.dtype, stack.cfa) == ((5, 32, 48), np.uint16, "RGGB")
+    assert np.unique(stack.data).tolist() == [1003]

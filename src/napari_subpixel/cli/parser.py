@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.gamma import CURVES
+from ..data.mosaic import ORDERS
 from ..methods import METHODS
 from ..methods.published.options import PUBLISHED_METHODS
 from ..run.movie.sliding import Sliding
@@ -53,7 +54,7 @@ def build_parser() -> ArgumentParser:
 
 def _add_files(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("files").add_argument
-    add("inputs", nargs="+", type=Path, metavar="IN", help="TIFF, GIF, video, Zarr or a folder of pictures")
+    add("inputs", nargs="+", type=Path, metavar="IN", help="TIFF, GIF, video, FITS, Zarr or a folder")
     targets = "a .tif, .png, .jpg or .mp4 file, a .zarr store that is written tile by tile, or a folder"
     add("-o", "--output", metavar="OUT", help=f"{targets}; default: NAME_xFACTOR.ome.tif beside each input")
     add("--factor", type=int, help=f"how much finer, 1 to {LARGEST_FACTOR}; default: {Settings.factor}")
@@ -92,6 +93,8 @@ def _add_optics(parser: ArgumentParser) -> None:
     add("--offset", type=float, metavar="COUNTS", help="the camera's; default: estimated")
     add("--gain", type=float, metavar="COUNTS", help="per photoelectron; default: estimated")
     add("--gamma", type=gamma, help=f"an exponent, {' or '.join(CURVES)}; default: from the file")
+    orders = "|".join((*ORDERS, "none"))
+    add("--cfa", type=cfa, metavar=orders, help="the order of a raw Bayer mosaic; default: from the file")
 
 
 def _add_method(parser: ArgumentParser) -> None:
@@ -135,6 +138,10 @@ def numbers(text: str) -> tuple[float, ...]:
 
 def gamma(text: str) -> float | str:
     return text.lower() if text.lower() in CURVES else float(text)
+
+
+def cfa(text: str) -> str | bool:
+    return text.lower() != "none" and text
 
 
 def indices(text: str) -> tuple[int, ...]:

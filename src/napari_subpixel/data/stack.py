@@ -10,6 +10,7 @@ from typing import Any
 from ..base.arrays import Array, Index, Window
 from .indexing import backing_files, finest, shape_of, subarray, take
 from .lens import Lens
+from .levels import Levels
 from .limits import MOST_CHANNELS, SMALLEST_FRAME
 
 PIXEL = "pixel"
@@ -61,6 +62,11 @@ class Stack:
         One for each index along the axis named "channel", or a single one for all. Empty if none is known.
     gamma : float, "srgb" or "bt709"
         The transfer curve that its file states or implies. 1 is linear.
+    cfa : str or None
+        The order of the Bayer mosaic in the last two axes, such as "RGGB", if its file states one. It holds
+        for `data` as it is: a stack of cut or flipped frames needs its own.
+    levels : Levels or None
+        The black level, white level and white balance that a mosaic's file states.
 
     Examples
     --------
@@ -84,6 +90,8 @@ class Stack:
     channel_axis: int | None = None
     lenses: tuple[Lens | None, ...] = ()
     gamma: float | str = 1.0
+    cfa: str | None = None
+    levels: Levels | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "translate", self.translate or (0.0,) * len(self.shape))
@@ -194,6 +202,8 @@ class Stack:
         changed: dict[str, Any] = {name: tuple(getattr(self, name)[a] for a in kept) for name in _BY_AXIS}
         changed["channel_axis"] = kept.index(self.channel_axis) if self.channel_axis in kept else None
         changed["frame_axis"] = kept.index(self.frame_axis)
+        if kept[-2:] != [len(self.shape) - 2, len(self.shape) - 1]:
+            changed["cfa"] = None
         for axis, index in indices.items():
             if self.axes[axis] == "channel" and len(self.lenses) == self.shape[axis]:
                 changed["lenses"] = (self.lenses[index],)

@@ -8,6 +8,7 @@ from magicgui.widgets import CheckBox, FloatSpinBox, LineEdit, SpinBox, Widget
 from napari.layers import Image
 
 from ..data.gamma import curve_title
+from ..data.mosaic import ORDERS
 from ..io.psf_picture import psf_in
 from ..methods import METHODS
 from ..methods.published.options import PUBLISHED_METHODS, Sar
@@ -84,6 +85,11 @@ class OpticsForm(Form):
         return None, {}
 
 
+def _mosaics(stated: str | None) -> list[tuple[str, Any]]:
+    automatic = f"automatic ({stated})" if stated else "automatic"
+    return [(automatic, None), *zip(ORDERS, ORDERS, strict=True), ("none", False)]
+
+
 class CameraForm(Form):
     def __init__(self) -> None:
         self.dark = _picture("Dark frame", "Taken with no light. A stack is averaged.")
@@ -93,15 +99,18 @@ class CameraForm(Form):
         self.gamma.native.setSpecialValueText("automatic")
         self.offset = _optional("Offset", "What the camera records without light, in counts.", "estimate")
         self.gain = _optional("Gain", "In counts per photoelectron.", "estimate")
-        super().__init__(self.dark, self.flat, self.offset, self.gain, self.gamma)
+        tip = "The colours of a raw frame's first 2 x 2 pixels. none takes the frames as they are."
+        self.cfa = Choice(_mosaics(None), label="Mosaic (cfa)", tooltip=tip)
+        super().__init__(self.cfa, self.dark, self.flat, self.offset, self.gain, self.gamma)
 
     def arguments(self) -> dict[str, Any]:
         values = {name: _option_value(getattr(self, name)) for name in ("offset", "gain")}
         return values | {"gamma": self.gamma.value or None}
 
-    def take_curve(self, layer: Image) -> None:
-        gamma = LayerSnapshot.of(layer).stack.gamma
-        self.gamma.native.setSpecialValueText(f"automatic ({curve_title(gamma)})")
+    def take_defaults(self, layer: Image) -> None:
+        stack = LayerSnapshot.of(layer).stack
+        self.gamma.native.setSpecialValueText(f"automatic ({curve_title(stack.gamma)})")
+        self.cfa.offer(_mosaics(stack.cfa))
 
     def loaders(self, channels: int | None) -> dict[str, PixelLoader]:
         layers = {"dark": self.dark.value, "flat": self.flat.value}

@@ -12,6 +12,8 @@ from napari.layers import Image
 
 from ..base.arrays import Array
 from ..base.steps import Step, Steps, drain
+from ..data.levels import Levels
+from ..io.natural_colours import levels_of, shown_levels
 from ..io.reading import PathLike
 from ..run.execute import execute
 from ..run.movie.sliding import Sliding
@@ -50,6 +52,7 @@ class PendingRun:
             raise ValueError(f"Other layers show {request.store}. Delete them, or choose another name.")
         self._covered = self.layers.specs["image"] if "image" in self.layers.present(viewer) else None
         self._previewed, self._began = False, time.monotonic()
+        self._colours: Levels | None = None
 
     def steps(self) -> Steps[tuple[Run, list[LayerSpec]]]:
         request = self.request.loaded()
@@ -59,14 +62,16 @@ class PendingRun:
 
             path, overwrite = request.store, request.overwrite
             store = ZarrOutput(path, job, edge_weights=True, overwrite=overwrite, inputs=request.files)
+        self._colours = shown_levels(job.frames(job.planes[0]))
         series = yield from execute(job, store, self._reusable)
         if not series.results:  # only its siblings have any, and the docks follow the layer itself
             raise ValueError(f"{request.source.name} is blank. Choose one of its channel layers instead.")
         yield Step("Preparing the layers", 1.0)
         importlib.import_module("pandas")  # or napari would, for its first Vectors layer, freezing the window
         coarser_images, coarser_maps = store.coarser if store else ([], [])
+        colours = levels_of(series)
         specs = [
-            result_image(request, series.layout, [one.image, *coarser_images], sibling)
+            result_image(request, series.layout, [one.image, *coarser_images], colours, sibling)
             for sibling, one in enumerate((series, *series.siblings))
         ]
         for factory in self.factories.values():
@@ -80,7 +85,7 @@ class PendingRun:
             return
         self._previewed = True
         stride = math.ceil(max(self.layout.picture_shape) / WIDEST_PREVIEW)
-        spec = result_image(self.request, self.layout, [image], stride=stride)
+        spec = result_image(self.request, self.layout, [image], self._colours, stride=stride)
         self.layers.show(self.viewer, spec, {"subpixel_run": None} if self._covered is None else {})
 
     def abandon(self) -> None:

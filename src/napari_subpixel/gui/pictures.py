@@ -10,6 +10,8 @@ import numpy as np
 
 from .. import assess
 from ..base.arrays import Array, Index
+from ..data.levels import Levels, Natural
+from ..io.natural_colours import levels_of
 from ..model.prior import DEGREES
 from ..run.job import method_of
 from ..run.layout import Layout, spacing
@@ -22,6 +24,7 @@ EAGER_BYTES = 2**26
 """Lazy arrays up to this size are computed in the worker, so that showing them costs the window nothing."""
 MOST_ARROWS = 100_000
 ARROWS_ACROSS = 12
+NATURAL: dict[str, Any] = {"contrast_limits": (0, 1)}
 
 
 def nearest_plane(series: Series, index: Index) -> Index:
@@ -34,20 +37,30 @@ def image_role(sibling: int) -> str:
 
 
 def result_image(
-    request: Request, layout: Layout, levels: list[Any], sibling: int = 0, stride: int = 1
+    request: Request,
+    layout: Layout,
+    levels: list[Any],
+    colours: Levels | None,
+    sibling: int = 0,
+    stride: int = 1,
 ) -> LayerSpec:
     """The result for `request.sources[sibling]`, with every `stride`-th row and column.
 
-    `levels` are the image and, if it has a pyramid, the coarser ones.
+    `levels` are the image and, if it has a pyramid, the coarser ones. A mosaic's is shown in `colours`.
     """
     source, thinned = request.sources[sibling], (slice(None),) * layout.kept + np.s_[::stride, ::stride]
     arrays = (level if isinstance(level, np.ndarray) else da.asarray(level) for level in levels)
-    image, *coarser = (source.arranged(array[thinned], layout.axes) for array in arrays)
+    image, *coarser = (_shown(source.arranged(array[thinned], layout.axes), colours) for array in arrays)
     name = f"{source.name} x{layout.factor}"
     geometry = source.geometry(layout.spacings(stride), min(layout.axes))
     # The first result covers the frames beneath it, and the other channels add to it.
-    style, role = source.style | {"blending": "additive" if sibling else "translucent"}, image_role(sibling)
-    return LayerSpec(role, name, image, geometry, style, rgb=source.stack.rgb, coarser=tuple(coarser))
+    style = (NATURAL if colours else source.style) | {"blending": "additive" if sibling else "translucent"}
+    rgb = source.ndim in layout.axes
+    return LayerSpec(image_role(sibling), name, image, geometry, style, rgb=rgb, coarser=tuple(coarser))
+
+
+def _shown(image: Any, colours: Levels | None) -> Any:
+    return image if colours is None else Natural(image, colours)
 
 
 def edge_maps(request: Request, series: Series, coarser: list[Any]) -> list[LayerSpec]:
@@ -161,7 +174,8 @@ def diagnostic(request: Request, series: Series, *, title: str, index: Index) ->
             array, axes, spacings[axis] = array[None], [axis, *axes], (start + position * step, step)
 
     rgb = source.ndim in axes
-    style, contrast = source.style, {}
+    colours = levels_of(series) if kind.scale == "source" else None
+    style, contrast = NATURAL if colours else source.style, {}
     if kind.scale != "source":
         if rgb:  # napari gives no colormap to RGB
             array, axes, rgb = array[..., :3].mean(axis=-1), axes[:-1], False
@@ -170,7 +184,8 @@ def diagnostic(request: Request, series: Series, *, title: str, index: Index) ->
         style = {"colormap": "twilight_shifted" if signed else "viridis"}
         contrast = {"contrast_limits": (-high if signed else 0, high)}
     geometry = source.geometry(spacings, min(axes)) | contrast
-    return LayerSpec(title, f"{source.name} {title}", source.arranged(array, axes), geometry, style, rgb=rgb)
+    data = _shown(source.arranged(array, axes), colours)
+    return LayerSpec(title, f"{source.name} {title}", data, geometry, style, rgb=rgb)
 
 
 def _map(

@@ -57,7 +57,7 @@ class ReconstructDock(Dock):
         running = self.size, self.run_button, self.activity, self._result_actions, self.notes
         self.fill(top, *running, *self.folds.values())
         self.layer.changed.connect(self._on_layer_chosen)
-        for widget in (self.factor, self.frames, self.region, self.movie, self.output):
+        for widget in (self.factor, self.frames, self.region, self.movie, self.camera.cfa, self.output):
             widget.changed.connect(self._show_size)
 
     @property
@@ -98,7 +98,7 @@ class ReconstructDock(Dock):
             chosen["reference"] = self.frames.reference_near(drawn_on, chosen["exclude"])
         return Request(
             LayerSnapshot.of(layer),
-            Settings(self.factor.value, region=region, **chosen),
+            Settings(self.factor.value, region=region, cfa=self.camera.cfa.value, **chosen),
             tuple(LayerSnapshot.of(sibling) for sibling in self.frames.siblings.value),
             self.frames.shared_motion.value,
             self.movie.sliding(),
@@ -141,7 +141,7 @@ class ReconstructDock(Dock):
         self.frames.refresh(self.viewer, layer)
         if layer is not None and layer is not self._fitted:
             self.optics.take_pixel_size(layer)
-            self.camera.take_curve(layer)
+            self.camera.take_defaults(layer)
             if self.frames.frame_axis.value is None:
                 self.folds["Frames"].unfold()
         self._fitted = layer

@@ -7,6 +7,8 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from ..data.levels import Natural
+
 
 @dataclass(frozen=True, eq=False)
 class LayerSpec:
@@ -73,6 +75,7 @@ class ResultLayers:
 
 def _fits(old: LayerSpec, new: LayerSpec) -> bool:
     alike = (len(old.geometry["scale"]), old.rgb) == (len(new.geometry["scale"]), new.rgb)
+    alike &= isinstance(old.data, Natural) == isinstance(new.data, Natural)  # or the contrast would not fit
     return alike and not (old.coarser or new.coarser)
 
 

@@ -12,12 +12,14 @@ from PIL import Image, PngImagePlugin
 from ..base.arrays import Array, Index, evenly_spaced
 from ..data.gamma import white_of
 from ..data.indexing import take
+from ..data.levels import Natural
 from ..data.stack import Stack
 from ..data.units import SECONDS
 from ..run.layout import Layout, spacing
 from ..run.result import Result
 from ..run.validation import separate_stains
 from .atomic import atomic
+from .natural_colours import levels_of
 from .placement import Found, layout_of
 from .script import describe
 
@@ -75,12 +77,14 @@ def write_display(
     plane = results[0].source.stack
     stains = bool(separate_stains(found.settings, plane))
     channels = slice(None if stains or plane.channels != 4 else 3)  # without the opacity
+    levels = levels_of(found)
+    image = found.image if levels is None else Natural(found.image, levels)
 
     def picture(index: Index) -> Array:
-        return np.nan_to_num(np.atleast_3d(take(found.image, (*index, slice(None)))))[..., channels]
+        return np.nan_to_num(np.atleast_3d(take(image, (*index, slice(None)))))[..., channels]
 
-    white = white_of(plane.data)
-    if limits is None and white and (white == 255 or results[0].source.gamma != 1):
+    white = 1 if levels else white_of(plane.data)
+    if limits is None and white and (white <= 255 or results[0].source.gamma != 1):
         limits = 0, white  # the source was made to be looked at
     sample = (picture(indices[at]) for at in evenly_spaced(len(indices), SAMPLED_FRAMES))
     low, high = limits or _limits(sample, stains)

@@ -1,12 +1,13 @@
 """Stacks as napari's layer data, and the manifest's reader and writer. Nothing here imports napari."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from ..data.gamma import white_of
 from ..data.lens import Lens
+from ..data.levels import Levels, Natural
 from ..data.stack import PIXEL, Stack, axis_name
 from ..data.units import unit_symbol
 from .atomic import check_not_input
@@ -37,6 +38,8 @@ def layer_data(stack: Stack) -> list[LayerData]:
             "channel_names": stack.channel_names,
             "subpixel_lenses": [lens and asdict(lens) for lens in stack.lenses],
             "subpixel_gamma": stack.gamma,
+            "subpixel_cfa": stack.cfa,
+            "subpixel_levels": stack.levels and asdict(stack.levels),
         },
     }
     return [([stack.data, *stack.coarser] if stack.coarser else stack.data, state, "image")]
@@ -45,6 +48,9 @@ def layer_data(stack: Stack) -> list[LayerData]:
 def stack_from_layer(data: Any, state: dict[str, Any]) -> Stack:
     """The stack of an Image layer, from the first two parts of `layer.as_layer_data_tuple()`."""
     data = data[0] if state["multiscale"] else data
+    # Any other array may have been cut or flipped, which changes the order of a mosaic.
+    as_read = state["metadata"] if state["metadata"].get("subpixel_source_id") == id(data) else {}
+    levels = state["metadata"].get("subpixel_levels") if white_of(data) or as_read else None
     axes = [axis_name(label) for label in state["axis_labels"]]
     if not {"y", "x"} <= set(axes):
         rows, columns = [axis for axis, name in enumerate(axes) if name != "channel"][-2:]
@@ -66,6 +72,8 @@ def stack_from_layer(data: Any, state: dict[str, Any]) -> Stack:
         lenses=lenses if len(lenses) in (1, channels) else (),
         # A layer that was derived from the file's, and has another type, no longer holds its levels.
         gamma=state["metadata"].get("subpixel_gamma", 1.0) if white_of(data) else 1.0,
+        cfa=as_read.get("subpixel_cfa"),
+        levels=levels and Levels(**levels),
     )
 
 
@@ -84,6 +92,8 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
 def write_layer(path: str, data: Any, state: dict[str, Any]) -> list[str]:
     """Save an Image layer as OME-TIFF. napari's dialog has already asked about replacing a file."""
     stack, found = stack_from_layer(data, state), state["metadata"].get("subpixel")
+    if isinstance(stack.data, Natural):
+        stack = replace(stack, data=stack.data.linear)
     if "subpixel_run" in state["metadata"]:  # a run's layers name the files that it has read
         check_not_input(path, stack.files)
     write_stack(path, stack, description=describe(found) if isinstance(found, Found) else "", overwrite=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from PIL import Image, ImageSequence
 from ..base.arrays import Array, Index
 from ..data import lazy
 from ..data.stack import PIXEL, Stack
-from .reading import FRAME_SUFFIXES, TIFF_SUFFIXES, Unreadable
+from .reading import FITS_SUFFIXES, FRAME_SUFFIXES, RAW_SUFFIXES, SENSOR_SUFFIXES, TIFF_SUFFIXES, Unreadable
 from .tiff_reader import read_tiff, spans_files
 from .transfer_curves import picture_curve
 
@@ -23,6 +24,16 @@ def read_picture(path: Path) -> Stack:
     suffix = path.suffix.lower()
     if suffix in TIFF_SUFFIXES:
         return read_tiff(path)
+    if suffix in RAW_SUFFIXES:
+        _require("rawpy")
+        from .raw_reader import read_raw
+
+        return read_raw(path)
+    if suffix in FITS_SUFFIXES:
+        _require("astropy")
+        from .fits_reader import read_fits
+
+        return read_fits(path)
     if suffix == ".gif":
         return _read_gif(path)
     if suffix == ".png":  # Pillow would cut 16-bit colour to 8 bits
@@ -33,6 +44,11 @@ def read_picture(path: Path) -> Stack:
         pixels = pixels[..., 0]
     stack = Stack.plain(pixels, ("y", "x", "colour")[: pixels.ndim])
     return replace(stack, gamma=picture_curve(path, pixels))
+
+
+def _require(library: str) -> None:
+    if find_spec(library) is None:
+        raise Unreadable(f'it needs {library}. Run: pip install "napari-subpixel[raw]"')
 
 
 def _read_gif(path: Path) -> Stack:
@@ -52,10 +68,11 @@ def _read_gif(path: Path) -> Stack:
 def read_folder(folder: Path) -> Stack:
     """The pictures in natural order, in which frame2 comes before frame10."""
     visible = (path for path in folder.iterdir() if not path.name.startswith("."))
-    pictures = (path for path in visible if path.suffix.lower() in FRAME_SUFFIXES)
+    pictures = [path for path in visible if path.suffix.lower() in FRAME_SUFFIXES]
+    pictures = [path for path in pictures if path.suffix.lower() not in SENSOR_SUFFIXES] or pictures
     paths = natsorted(pictures, key=lambda path: path.stem, alg=ns.IGNORECASE)
     if not paths:
-        raise Unreadable("it holds no TIFF, PNG, JPEG or BMP pictures")
+        raise Unreadable("it holds no TIFF, PNG, JPEG or BMP pictures, and no raw or FITS files")
     kinds = {path.suffix.lower().replace("tiff", "tif").replace("jpeg", "jpg") for path in paths}
     if len(kinds) > 1:
         mixed = " and ".join(sorted(kinds))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.indexing import backing_files
+from ..data.mosaic import in_colour
 from ..data.stack import PIXEL, Stack
 from ..model.prior import DEGREES
 from ..run.layout import Layout
@@ -21,6 +22,8 @@ Found = Result | Series
 
 def image_stack(found: Found, source: Stack | None = None) -> Stack:
     """The image, with the pixel size and the origin that lay it over `source`."""
+    if source is not None and found.settings.cfa and found.settings.channel_axis is None:
+        source = in_colour(source)
     return placed(found.image, layout_of(found), source)
 
 

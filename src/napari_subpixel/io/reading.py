@@ -14,9 +14,13 @@ from ..data.stack import Stack, guess_axes
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv", ".ser")
-FRAME_SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES)
-STACK_SUFFIXES = (*TIFF_SUFFIXES, *VIDEO_SUFFIXES, ".gif")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
+RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".orf", ".rw2", ".pef", ".raf", ".srw")
+FITS_SUFFIXES = (".fits", ".fit", ".fts")
+SENSOR_SUFFIXES = (*RAW_SUFFIXES, *FITS_SUFFIXES)
+FRAME_SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES, *SENSOR_SUFFIXES)
+STACK_SUFFIXES = (*TIFF_SUFFIXES, *VIDEO_SUFFIXES, *SENSOR_SUFFIXES, ".ser", ".gif")
+NOT_BAYER = "its pixels are not a Bayer mosaic of red, green and blue, so convert it to linear RGB TIFF first"
 PathLike = str | os.PathLike[str]
 
 
@@ -25,7 +29,7 @@ class Unreadable(ValueError):
 
 
 def read_stack(path: PathLike) -> Stack:
-    """Open a TIFF, a GIF, a video, a Zarr store, a picture, or a folder of pictures.
+    """Open a TIFF, a GIF, a video, a Zarr store, a picture, a raw or FITS file, or a folder of pictures.
 
     Parameters
     ----------
@@ -122,7 +126,7 @@ def _reader(path: Path) -> Callable[[Path], Stack]:
         from .zarr_reader import read_zarr
 
         return read_zarr
-    if path.is_dir() or suffix in (*PICTURE_SUFFIXES, ".gif"):
+    if path.is_dir() or suffix in (*PICTURE_SUFFIXES, *SENSOR_SUFFIXES, ".gif"):
         from .picture_reader import read_folder, read_picture
 
         return read_folder if path.is_dir() else read_picture
@@ -130,6 +134,10 @@ def _reader(path: Path) -> Callable[[Path], Stack]:
         from .tiff_reader import read_tiff
 
         return read_tiff
+    if suffix == ".ser":
+        from .ser_reader import read_ser
+
+        return read_ser
     if suffix in VIDEO_SUFFIXES:
         if find_spec("av") is None:
             raise ValueError(f"Cannot read {path.name}: video needs PyAV. Run: pip install av")

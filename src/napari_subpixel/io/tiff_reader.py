@@ -17,6 +17,7 @@ from ..base.arrays import Array, Index
 from ..data.gamma import white_of
 from ..data.lazy import SMALL_BYTES, LazyArray
 from ..data.lens import Lens
+from ..data.levels import Levels
 from ..data.stack import COLOURS, MICROMETRE, PIXEL, Stack, axis_name
 from ..data.units import unit_symbol
 from .ome_lenses import ome_lenses
@@ -59,7 +60,9 @@ def read_tiff(path: Path) -> Stack:
     gamma = json.loads(ome.findtext(".//{*}MapAnnotation//{*}M[@K='subpixel gamma']") or "null")
     gamma = (white_of(data) and (gamma or (rgb and profile_curve(profile)))) or 1.0
     stack = Stack(data, axes, scale, units, path.name, translate, names, files=files)
-    return replace(stack, lenses=lenses, gamma=gamma)
+    cfa = ome.findtext(".//{*}MapAnnotation//{*}M[@K='subpixel cfa']")
+    levels = json.loads(ome.findtext(".//{*}MapAnnotation//{*}M[@K='subpixel levels']") or "null")
+    return replace(stack, lenses=lenses, gamma=gamma, cfa=cfa, levels=levels and Levels(**levels))
 
 
 def spans_files(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import asdict
 from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
@@ -158,6 +159,10 @@ def _metadata(stack: Stack, axis_of: dict[str, int], description: str) -> dict[s
     }
     if stack.gamma != 1:
         metadata["MapAnnotation"]["subpixel gamma"] = json.dumps(stack.gamma)
+    if stack.cfa and stack.axes[-2:] == ("y", "x"):
+        metadata["MapAnnotation"]["subpixel cfa"] = stack.cfa
+    if stack.levels:
+        metadata["MapAnnotation"]["subpixel levels"] = json.dumps(asdict(stack.levels))
     if stack.channel_names and "C" in axis_of:
         metadata["Channel"] = {"Name": [_printable(name) for name in stack.channel_names]}
     for letter in axis_of.keys() & set("XYZT"):

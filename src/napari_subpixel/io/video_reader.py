@@ -17,7 +17,7 @@ from ..data.stack import Stack
 from .reading import Unreadable
 from .transfer_curves import CODED, in_colour
 
-SCIENTIFIC = (".avi", ".ser")  # what microscopes and telescopes record to
+SCIENTIFIC = (".avi",)  # what microscopes and telescopes record to
 # By default FFmpeg repeats the chroma and rounds down, which leaves blocks and darkens every frame.
 ACCURATE = (
     Interpolation.BICUBIC

@@ -25,6 +25,7 @@ from .settings import Settings
 BLOCK_SIDE = 2048  # result pixels: many tiles for the threads to share, and little to lose if interrupted
 BLOCK_STEP = 64  # input pixels; blocks start at its multiples, so that a pyramid can be binned block by block
 DECODED = "The values were taken as {}, going by the file. If they are linear light, give a gamma of 1."
+MOSAIC = "The frames were taken as {} mosaics, going by the file."
 
 
 class Plane(NamedTuple):
@@ -60,9 +61,13 @@ class Job:
         if settings.gamma is None and stack.gamma != 1:
             settings = replace(settings, gamma=stack.gamma)  # so that the settings alone repeat the run
             self.notes = (DECODED.format(curve_title(stack.gamma)),)
-        self.settings, self.shared_motion, self.sliding = settings, shared_motion, sliding
         axes = settings.frame_axis, settings.channel_axis
         self.stacks = [one.with_axes(*axes) for one in (stack, *siblings)]
+        as_recorded = self.stacks[0].picture_axes == (len(stack.shape) - 2, len(stack.shape) - 1)
+        if settings.cfa is None and stack.cfa and as_recorded:
+            settings = replace(settings, cfa=stack.cfa)
+            self.notes += (MOSAIC.format(stack.cfa),)
+        self.settings, self.shared_motion, self.sliding = settings, shared_motion, sliding
         if settings.cfa:
             self.stacks = [in_colour(one) for one in self.stacks]
         self.stack = stack = self.stacks[0]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.arrays import Array
+from ..data.levels import Levels
 from ..data.stack import MICROMETRE, PIXEL, Stack
 from . import scenes
 from .canvas import Canvas
@@ -53,6 +54,18 @@ def video() -> Stack:
     return replace(Stack.plain(_bytes(encoded), ("time", "y", "x", "colour"), "video"), gamma=2.2)
 
 
+def raw() -> Stack:
+    """A raw burst of the shop signs: 16 RGGB mosaics in 12 bits, from a sensor that favours green."""
+    black, white, balance = 256, 4095, (2.0, 1.0, 1.6)
+    colours = simulate(scenes.shopfronts, (96, 156), reach=2.5, noise=0, seed=6).stack / np.float32(balance)
+    mosaics = colours[..., 1].copy()
+    mosaics[:, ::2, ::2], mosaics[:, 1::2, 1::2] = colours[:, ::2, ::2, 0], colours[:, 1::2, 1::2, 2]
+    light = add_noise(mosaics, 0.001, 8000, np.random.default_rng(6))
+    counts = np.rint(black + (white - black) * light).clip(0, white).astype(np.uint16)
+    stack = Stack.plain(counts, ("frame", "y", "x"), "raw")
+    return replace(stack, cfa="RGGB", levels=Levels((black,) * 3, white, balance))
+
+
 def beads() -> Stack:
     """Drifting beads: 48 frames, in which the bead at the centre flashes around frame 24."""
 
@@ -70,7 +83,7 @@ def beads() -> Stack:
     return Stack(_counts(stack), ("time", "y", "x"), (0.5, 0.2, 0.2), _UNITS, "beads")
 
 
-SAMPLES = {sample.__name__: sample for sample in (cells, chart, hyperstack, video, beads)}
+SAMPLES = {sample.__name__: sample for sample in (cells, chart, hyperstack, video, raw, beads)}
 
 
 def load_sample(name: str = "cells") -> Stack:
@@ -78,7 +91,7 @@ def load_sample(name: str = "cells") -> Stack:
 
     Parameters
     ----------
-    name : {"cells", "chart", "hyperstack", "video", "beads"}
+    name : {"cells", "chart", "hyperstack", "video", "raw", "beads"}
 
     Returns
     -------
