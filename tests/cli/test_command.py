@@ -2,7 +2,7 @@ import io as streams
 import runpy
 import subprocess
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import imageio.v3 as imageio
@@ -209,3 +209,16 @@ def test_a_measured_psf_is_one_picture():
     assert (psf.kernel.tolist(), psf.oversampling) == (kernel.tolist(), 2)
     with pytest.raises(ValueError, match="2-D"):
         settings_of("--psf-file a.ome.tif")
+
+
+@pytest.mark.parametrize(
+    ("options", "colours"), [([], (3,)), (["--cfa", "bggr"], (3,)), (["--cfa", "none"], ())]
+)
+def test_a_mosaic_follows_its_file_or_the_option(tmp_path, options, colours):
+    raw = sp.samples.load_sample("raw")
+    sp.io.write_stack(path := tmp_path / "raw.ome.tif", replace(raw, data=raw.data[:8, :32, :40]))
+    assert main(["reconstruct", str(path), "--save", "script", "-q", *options]) == 0
+    saved, names = sp.io.read_stack(tmp_path / "raw_x2.ome.tif"), {}
+    assert saved.shape == (64, 80, *colours)
+    exec(next(tmp_path.glob("*.py")).read_text(), names)
+    np.testing.assert_array_equal(names["result"].image, saved.data)

@@ -75,7 +75,7 @@ def test_other_sensors_are_refused(tmp_path):
 
 
 @pytest.mark.parametrize("rows", [47, 48])
-@pytest.mark.parametrize(("down", "across"), np.ndindex(2, 2))
+@pytest.mark.parametrize(("down", "across"), list(np.ndindex(2, 2)))
 @pytest.mark.parametrize("order", ["TOP-DOWN", "BOTTOM-UP"])
 def test_a_fits_header_gives_the_order(tmp_path, order, down, across, rows):
     upright = mosaic("GRBG", (rows + down, 64))[down:, across:]

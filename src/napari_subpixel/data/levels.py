@@ -38,7 +38,7 @@ class Levels:
         assert self.white is not None
         # No factor is below 1, so that what has clipped in every colour stays white.
         gains = np.divide(self.balance, min(self.balance)) / np.subtract(self.white, self.black)
-        light = ((counts - np.float32(self.black)) * np.float32(gains)).clip(0, 1)
+        light = ((counts - np.array(self.black, np.float32)) * gains.astype(np.float32)).clip(0, 1)
         return CURVES["srgb"].encoded(255 * light) / 255
 
 

@@ -178,7 +178,7 @@ def diagnostic(request: Request, series: Series, *, title: str, index: Index) ->
     style, contrast = NATURAL if colours else source.style, {}
     if kind.scale != "source":
         if rgb:  # napari gives no colormap to RGB
-            array, axes, rgb = array[..., :3].mean(axis=-1), axes[:-1], False
+            array, axes, rgb = _mean_colour(array), axes[:-1], False
         _, high = _percentiles(abs(array), 0, 99.8)
         signed = kind.scale == "signed"
         style = {"colormap": "twilight_shifted" if signed else "viridis"}
@@ -186,6 +186,12 @@ def diagnostic(request: Request, series: Series, *, title: str, index: Index) ->
     geometry = source.geometry(spacings, min(axes)) | contrast
     data = _shown(source.arranged(array, axes), colours)
     return LayerSpec(title, f"{source.name} {title}", data, geometry, style, rgb=rgb)
+
+
+def _mean_colour(array: Any) -> Any:
+    """Over the colours that a pixel has: the residual of a mosaic has one."""
+    count = np.isfinite(array[..., :3]).sum(axis=-1, dtype=np.float32)
+    return np.nansum(array[..., :3], axis=-1) / np.where(count > 0, count, np.nan)
 
 
 def _map(

@@ -11,6 +11,7 @@ from .placement import Found
 
 WHITE_PERCENTILE = 99.99
 SAMPLED_FRAMES = 3
+SAMPLED_SIDE = 1024
 
 
 def levels_of(found: Found) -> Levels | None:
@@ -29,7 +30,8 @@ def shown_levels(frames: Frames) -> Levels | None:
     if white and stated.balance:
         return Levels(black, white, stated.balance)
     positions = evenly_spaced(len(frames), SAMPLED_FRAMES)
-    light = np.stack([frames.read(position, frames.bounds) for position in positions], axis=1)
+    step = max(frames.bounds.shape) // SAMPLED_SIDE | 1  # odd, to meet every colour
+    light = np.stack([frames.read(position)[:, ::step, ::step].copy() for position in positions], axis=1)
     colours = [one[np.isfinite(one)] - level for one, level in zip(light, black, strict=True)]
     means = np.array([one.sum(dtype=float) / max(one.size, 1) for one in colours])
     if not (means > 0).all():

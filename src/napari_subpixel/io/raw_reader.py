@@ -24,7 +24,7 @@ def read_raw(path: Path) -> Stack:
             return stack
         cell = np.rot90(raw.raw_colors_visible, turns)[:2, :2]
         cfa = "".join(chr(raw.color_desc[colour]) for colour in cell.flat)
-        if np.shape(raw.raw_pattern) != (2, 2) or cfa not in ORDERS:
+        if raw.raw_pattern is None or raw.raw_pattern.shape != (2, 2) or cfa not in ORDERS:
             raise Unreadable(NOT_BAYER)
         black, balance = tuple(raw.black_level_per_channel[:3]), raw.camera_whitebalance[:3]
         levels = Levels(black, float(raw.white_level), tuple(balance) if min(balance) > 0 else ())
