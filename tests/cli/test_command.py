@@ -196,6 +196,12 @@ def test_the_demo_needs_no_screen_and_keeps_an_earlier_one():
     assert np.percentile(after, 99) > np.percentile(before, 99)
 
 
+def test_the_demo_of_a_mosaic_is_in_colour():
+    assert main(["demo", "--sample", "raw", "--factor", "2"]) == 0
+    assert io.read_stack("subpixel-demo/raw_x2.ome.tif").shape == (192, 312, 3)
+    assert np.ptp(imageio.imread("subpixel-demo/raw_before_after.png")[50:, -600:], axis=2).mean() > 30
+
+
 def test_view_hands_the_stack_to_the_viewer(monkeypatch):
     shown = []
     monkeypatch.setitem(sys.modules, "napari_subpixel.gui", type("Gui", (), {"view": shown.append}))

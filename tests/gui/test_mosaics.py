@@ -79,3 +79,16 @@ def test_a_movie_of_a_region(dock, viewer, layer, wait, tmp_path, store):
         wait(dock)
         assert dock.message.value.startswith("Wrote")
     assert sp.io.read_stack(tmp_path / "Image as OME-TIFF.ome.tif").axes == ("time", "y", "x", "colour")
+
+
+def test_a_mask_a_dark_frame_and_the_resolution(dock, viewer, layer, raw, run):
+    paint = np.zeros(raw.shape, np.uint8)
+    paint[3, :9] = 1
+    labels, dark = viewer.add_labels(paint), viewer.add_image(np.full(raw.shape[1:], 256))
+    dock.refresh()
+    dock.region.mask.value, dock.camera.dark.value = labels, dark
+    result = run(dock)
+    np.testing.assert_allclose(
+        viewer.layers["raw x2"].data, raw.levels.natural(result.image + 256), atol=1e-4
+    )
+    assert sp.assess.resolution(dock.last_run.series.stacks[()], result).after < 3

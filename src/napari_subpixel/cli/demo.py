@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from .. import io
 from ..base.arrays import Array
 from ..io.atomic import atomic, check_free
+from ..io.natural_colours import levels_of
 from ..run.execute import execute
 from ..run.job import Job
 from ..run.settings import settings_for
@@ -31,8 +32,11 @@ def demo(options: Namespace) -> int:
     series = with_progress(execute(Job(stack, settings)), stack.name)
     index = list(series.results)[len(series.results) // 2]
     result = series.results[index]
-    frames = np.moveaxis(stack.data, series.layout.axes, range(1, stack.data.ndim))
-    picture = _side_by_side(frames[result.reference][index], series.image[index], len(result.frames))
+    frames, after = result.source, series.image[index]
+    before = frames.to_picture(np.nan_to_num(frames.read(frames.indices.index(result.reference))))
+    if levels := levels_of(series):
+        before, after = levels.natural(before), levels.natural(after)
+    picture = _side_by_side(before, after, len(result.frames))
 
     io.write_stack(paths[0], stack, overwrite=options.overwrite)
     io.write_image(paths[1], series, stack, overwrite=options.overwrite)

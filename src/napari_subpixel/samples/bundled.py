@@ -57,7 +57,9 @@ def video() -> Stack:
 def raw() -> Stack:
     """A raw burst of the shop signs: 16 RGGB mosaics in 12 bits, from a sensor that favours green."""
     black, white, balance = 256, 4095, (2.0, 1.0, 1.6)
-    colours = simulate(scenes.shopfronts, (96, 156), reach=2.5, noise=0, seed=6).stack / np.array(balance, "f4")
+    colours = simulate(scenes.shopfronts, (96, 156), reach=2.5, noise=0, seed=6).stack / np.array(
+        balance, "f4"
+    )
     mosaics = colours[..., 1].copy()
     mosaics[:, ::2, ::2], mosaics[:, 1::2, 1::2] = colours[:, ::2, ::2, 0], colours[:, 1::2, 1::2, 2]
     light = add_noise(mosaics, 0.001, 8000, np.random.default_rng(6))
