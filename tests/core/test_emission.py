@@ -8,7 +8,7 @@ from scipy import ndimage, special
 from scoring import plain_result, psnr
 
 from napari_subpixel import DiffractionPSF, GaussianPSF, assess, io, reconstruct
-from napari_subpixel.calibrate.lens import behind_lens
+from napari_subpixel.calibrate.psf.lens import behind_lens
 from napari_subpixel.data.lens import Lens
 from napari_subpixel.data.stack import Stack
 from napari_subpixel.samples import scenes, simulate

@@ -10,6 +10,7 @@ from scipy import ndimage
 from ..base.arrays import Array, Window
 from ..data.frames import Frames
 from ..data.lazy import lazy_pictures
+from ..model.blur import without_gaps
 from ..model.motion import Motion
 from ..model.sampling import joint_outline, sample
 from .estimate import Estimate
@@ -109,6 +110,8 @@ def on_grid(
     if not source.area:
         return picture
     pixels = read(source)
+    if frames.cfa:  # a bilinear demosaicing
+        pixels = without_gaps(pixels)
     splines = np.stack([_spline(plane) for plane in pixels])
     # The rim counts as missing, so that places beyond the frame come out as NaN.
     missing = np.pad(np.isnan(pixels), ((0, 0), (RIM, RIM), (RIM, RIM)), constant_values=True)

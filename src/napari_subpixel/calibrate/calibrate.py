@@ -14,7 +14,7 @@ from ..model.calibration import Calibration
 from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
 from ..solve.tiling import working_factor
-from .colours import are_colours, correlation_of
+from .colours import are_colours, correlation_of, gradient_covariance, slopes_of
 from .known import Known
 from .letterbox import inside_letterbox
 from .lines import line_offsets
@@ -102,19 +102,19 @@ def _complete(frames: Frames, grey: Calibration, known: Known, patches: Patches)
     """From the calibration of the channels' mix to the PSF, and to each channel's sensor and prior."""
     if frames.channels == 1:
         return _with_stuck_pixels((yield from _choose(frames, grey, known, patches)))
-    correlation = correlation_of(frames, patches)
+    covariance, shares = gradient_covariance(frames, patches), patches.thumbnails.shares
+    correlation = correlation_of(covariance)
     stains = not are_colours(correlation) if known.stains is None else known.stains
     if not stains:
-        grey = yield from part(
-            _choose(frames.mixed(patches.thumbnails.shares), grey, known.channel(0), patches), 0, 0.4
-        )
+        grey = yield from part(_choose(frames.mixed(shares), grey, known.channel(0), patches), 0, 0.4)
     channels = []
     for number in range(frames.channels):
         own, channel = known.channel(number), frames.channel(number)
         start, middle, stop = 0.4 + 0.6 * (number + np.array([0, 0.5, 1])) / frames.channels
         found = yield from part(_with_own_sensor(channel, number, grey, own, patches), start, middle)
         if not stains:  # colours share the PSF and the prior, each in its own units
-            priors = own.priors or [replace(grey.priors[0], slope=found.priors[0].slope)]
+            slope = float(slopes_of(covariance, shares, grey.priors[0].slope)[number])
+            priors = own.priors or [replace(grey.priors[0], slope=slope)]
             own = replace(own, psf=grey.psf, priors=priors)
         channels.append(
             _with_stuck_pixels((yield from part(_choose(channel, found, own, patches), middle, stop)))

@@ -12,8 +12,8 @@ ALIKE = 0.6  # the mean correlation from which channels are colours, and not sep
 INDEPENDENT = 0.02  # share of a channel's detail that is always taken to be its own
 
 
-def correlation_of(frames: Frames, patches: Patches) -> Array:
-    """(channels, channels) of their gradients, without noise. A flat channel, such as alpha, has none."""
+def gradient_covariance(frames: Frames, patches: Patches) -> Array:
+    """(channels, channels) without noise, and in no particular unit."""
     products = np.zeros((frames.channels, frames.channels))
     for window in patches.windows:
         picture = frames.read(patches.reference, window)
@@ -24,12 +24,23 @@ def correlation_of(frames: Frames, patches: Patches) -> Array:
             # Noise does not repeat from one line to the next, and a real gradient does.
             steps = np.nan_to_num(np.diff(lines, axis=2))
             products += np.einsum("iyx,jyx->ij", steps[:, 1:], steps[:, :-1])
-    scales = np.divide(
-        1, np.sqrt(2 * np.abs(products.diagonal())), where=products.diagonal() > 0, out=0 * products[0]
-    )
-    sizes, axes = np.linalg.eigh((products + products.T) * np.outer(scales, scales))
-    covariance = axes * np.maximum(sizes, 0) @ axes.T + INDEPENDENT * np.eye(len(sizes))
-    return covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+    return products + products.T
+
+
+def correlation_of(covariance: Array) -> Array:
+    """A flat channel, such as alpha, correlates with none."""
+    powers = covariance.diagonal()
+    scales = np.divide(1, np.sqrt(np.abs(powers)), where=powers > 0, out=0 * powers)
+    sizes, axes = np.linalg.eigh(covariance * np.outer(scales, scales))
+    mended = axes * np.maximum(sizes, 0) @ axes.T + INDEPENDENT * np.eye(len(sizes))
+    return mended / np.sqrt(np.outer(mended.diagonal(), mended.diagonal()))
+
+
+def slopes_of(covariance: Array, shares: Array, slope: float) -> Array:
+    """(channels,) from that of their mix. Their ratios are the colour of most edges, so one measurement must
+    give them all: where they are wrong, a mosaic's edges get zips."""
+    powers, mixed = covariance.diagonal(), shares @ covariance @ shares
+    return slope * np.sqrt(np.maximum(powers / mixed, 1e-6) if mixed > 0 else np.ones(len(shares)))
 
 
 def are_colours(correlation: Array) -> bool:

@@ -13,6 +13,7 @@ from ..model.blur import without_gaps
 from ..model.calibration import Calibration
 from ..model.camera import Camera
 from ..model.prior import Prior
+from ..model.psf import PSF
 from ..model.sampling import Cutouts, sample
 from ..solve.ground import Ground
 from ..solve.initial_estimate import initial_estimate
@@ -109,6 +110,10 @@ class Validation:
         self._errors: dict[Prior, list[Array]] = {}
         list(workers.map(partial(ValidationPatch.hold_out, camera=camera), patches))
 
+    @classmethod
+    def of(cls, frames: Frames, camera: Camera, windows: list[Window], workers: Workers) -> "Validation":
+        return cls(list(workers.map(partial(ValidationPatch, frames, camera), windows)), camera, workers)
+
     @property
     def pictures(self) -> list[Array]:
         """The last images as a frame would show them, without noise and without rings."""
@@ -122,6 +127,13 @@ class Validation:
             self._errors[prior] = list(self.workers.map(work, self.patches))
         pairs = zip(weights or [patch.weights for patch in self.patches], self._errors[prior], strict=True)
         return sum(float(np.sum(weight * error)) for weight, error in pairs)
+
+    def loss_behind(self, psf: PSF, prior: Prior) -> float:
+        """Per sample, with a PSF that is no wider than the camera's. The samples keep their weights."""
+        self._errors.clear()
+        for patch in self.patches:
+            patch.tile.set_psf(psf)
+        return self.loss(prior) / (1 + sum(np.count_nonzero(patch.weights) for patch in self.patches))
 
     def excess(self, prior: Prior, other: Prior) -> float:
         """By what share `prior` has the greater loss, away from very bright places."""

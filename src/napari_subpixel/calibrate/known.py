@@ -66,6 +66,11 @@ class Known:
             frame_blur=None if self.frame_blur is None else self.frame_blur[positions],
         )
 
+    @property
+    def lens(self) -> DiffractionPSF | None:
+        """Of the first channel."""
+        return self.lenses[0] if self.lenses else None
+
     def channel(self, number: int) -> "Known":
         """What is known of one channel alone."""
         own = slice(number, number + 1)

@@ -13,10 +13,10 @@ LOPSIDED = 1.0  # the skewness of such a scene is above this, and that of a phot
 
 def is_lopsided(patches: Sequence[Array], whole: Array | None = None) -> bool:
     """Judged by patches of the scene, or by a thumbnail of it `whole`, since patches seek crowded places."""
-    return _skewness(patches) > LOPSIDED or (whole is not None and _skewness([whole]) > LOPSIDED)
+    return skewness(patches) > LOPSIDED or (whole is not None and skewness([whole]) > LOPSIDED)
 
 
-def _skewness(pictures: Sequence[Array]) -> float:
+def skewness(pictures: Sequence[Array]) -> float:
     """Of the detail in pictures, (rows, columns), which are NaN where missing."""
     details = []
     for picture in pictures:

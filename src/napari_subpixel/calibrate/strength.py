@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from ..base.steps import Step, Steps
+from ..base.steps import Step, Steps, part
 from ..data.frames import Frames
 from ..model.calibration import Calibration
 from ..model.camera import Camera
@@ -15,10 +15,10 @@ from ..model.prior import Prior
 from ..model.psf import GaussianPSF, width_of
 from .cross_validation import Validation, ValidationPatch
 from .known import Known
-from .lens import behind_lens
 from .patches import Patches
 from .psf.estimate import estimate_psf
 from .psf.evidence import FACTOR, NO_BLUR, patch_evidence
+from .psf.lens import behind_lens, lens_of_emission
 from .skewness import is_lopsided
 
 SPARSITIES = (0.75, 0.35, 0.0)
@@ -51,48 +51,59 @@ def choose_prior(
     frames: Frames, calibration: Calibration, patches: Patches, known: Known
 ) -> Steps[Calibration]:
     """For one channel, of which `known` speaks. Its PSF is estimated on the same patches, unless known."""
-    usual, workers = usual_prior(calibration.priors[0].slope, patches.factor), patches.workers
-    if len(calibration.frames) < 2:  # one frame cannot tell noise from texture, so it is only interpolated
+    frames, usual = frames.only(calibration.frames), usual_prior(calibration.priors[0].slope, patches.factor)
+    if len(frames) < 2:  # one frame cannot tell noise from texture, so it is only interpolated
         lone = replace(usual, strength=1e-6, sparsity=0, floor=0.001)
         return replace(calibration, priors=(lone,), psf=known.psf or GaussianPSF())
+    calibration, validation = yield from _with_psf(frames, calibration, patches, known)
+
+    # A weak prior lets shared errors grow, unless noise outweighs the scene and so keeps the prior in charge.
+    # Held-out frames would reward one that follows a pattern which they share.
+    weakest = 0.5 if calibration.sensors[0].shared else -3 if _noisiness(calibration) > 2 else -1
+    if not (glows := known.emission):
+        prior, step, loss = yield from _with_edges(partial(_descend, validation, weakest), usual)
+    if glows is None and is_lopsided(validation.pictures, patches.thumbnails.images[patches.reference]):
+        # Dark rings barely change a prediction, so the bound only has to predict about as well.
+        glows = validation.excess(emission_prior(calibration), _stronger(prior, step)) < HOPELESS
+    if glows:
+        if not (known.psf or known.lens) and (
+            lens := lens_of_emission(frames, calibration, patches, emission_prior(calibration))
+        ):
+            calibration, validation = yield from part(
+                _with_psf(frames, replace(calibration, psf=lens), patches, replace(known, psf=lens)), 0.8, 0.9
+            )
+        prior = emission_prior(calibration)
+        step, loss = yield from _descend(validation, weakest, prior, 0, 0.9)
+        step *= TRUST
+    prior = replace(_stronger(prior, step + CAUTION), floor=_floor(calibration, prior.emission))
+    single = validation.single_frame_loss()
+    return replace(calibration, priors=(prior,), held_out_error=math.sqrt(loss / single) if single else None)
+
+
+def _with_psf(
+    frames: Frames, calibration: Calibration, patches: Patches, known: Known
+) -> Steps[tuple[Calibration, Validation]]:
+    """The calibration with its PSF, and the patches from which that was read, ready for validation."""
     camera = (
         Camera(calibration, patches.factor)
         if known.psf
         else Camera(replace(calibration, psf=NO_BLUR), FACTOR)
     )
-    windows, studied = patches.windows[: VALIDATION_PATCHES if known.psf else None], []
-    for patch in workers.map(partial(ValidationPatch, frames.only(calibration.frames), camera), windows):
+    workers, windows, studied = (
+        patches.workers,
+        patches.windows[: VALIDATION_PATCHES if known.psf else None],
+        [],
+    )
+    for patch in workers.map(partial(ValidationPatch, frames, camera), windows):
         studied.append(patch)
         yield Step("Choosing the strength" if known.psf else "Estimating the blur", 0.03 * len(studied))
     if known.psf is None:
         evidence = list(workers.map(lambda patch: patch_evidence(patch.tile, patch.core), studied))
         psf, spread = estimate_psf(evidence, calibration, patches.factor)
-        if known.lenses and known.lenses[0]:
-            psf, spread = behind_lens(psf, spread, known.lenses[0])
+        if known.lens:
+            psf, spread = behind_lens(psf, spread, known.lens)
         calibration = replace(calibration, psf=psf, psf_spread=spread)
-    validation = Validation(studied[:VALIDATION_PATCHES], Camera(calibration, patches.factor), workers)
-
-    # A weak prior lets shared errors grow, unless noise outweighs the scene and so keeps the prior in charge.
-    # Held-out frames would reward one that follows a pattern which they share.
-    weakest = 0.5 if calibration.sensors[0].shared else -3 if _noisiness(calibration) > 2 else -1
-    descend, glowing, glows = (
-        partial(_descend, validation, weakest),
-        emission_prior(calibration),
-        known.emission,
-    )
-    if not glows:
-        prior, step, loss = yield from _with_edges(descend, usual)
-    if glows is None and is_lopsided(validation.pictures, patches.thumbnails.images[patches.reference]):
-        # Dark rings barely change a prediction, so the bound only has to predict about as well.
-        glows = validation.excess(glowing, _stronger(prior, step)) < HOPELESS
-    if glows:
-        step, loss = yield from descend(glowing, 0, 0.9)
-        prior, step = glowing, TRUST * step
-    prior, single = (
-        replace(_stronger(prior, step + CAUTION), floor=_floor(calibration, prior.emission)),
-        validation.single_frame_loss(),
-    )
-    return replace(calibration, priors=(prior,), held_out_error=math.sqrt(loss / single) if single else None)
+    return calibration, Validation(studied[:VALIDATION_PATCHES], Camera(calibration, patches.factor), workers)
 
 
 def _with_edges(

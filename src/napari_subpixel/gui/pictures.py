@@ -102,12 +102,9 @@ class Diagnostic:
     """Whether it lies on the source's pixels, not the result's."""
 
 
-def _stain_edges(_: Any, result: Result) -> Array:
-    if not result.stains:
-        raise ValueError("The channels are not separate stains, so they share the maps under Edge maps.")
-    return np.stack(
-        [np.sqrt(assess.edge_variance(one.edge_weights).mean(axis=0)) for one in result.stains], -1
-    )
+def _edge_freedom(_: Any, result: Result) -> Array:
+    maps = [np.sqrt(assess.edge_variance(one.edge_weights).mean(axis=0)) for one in result.stains or [result]]
+    return np.stack(maps, -1) if result.stains else maps[0]
 
 
 DIAGNOSTICS = {
@@ -142,9 +139,9 @@ DIAGNOSTICS = {
         "The share of the frames that agree with each pixel. Near 0, the reference frame stands alone.",
         "amount",
     ),
-    "stain edges": Diagnostic(
-        _stain_edges,
-        "Where each stain's own edge weights let it vary: the deviation that they allow.",
+    "edge freedom": Diagnostic(
+        _edge_freedom,
+        "The step between pixels that the edge weights allow. Each stain has its own.",
         "amount",
     ),
     "uncertainty": Diagnostic(

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..calibrate.strength import usual_prior
+from ..model.blur import smoothed
+from ..solve.channel import Channel
 from ..solve.components import mix
 from ..solve.ground import Ground
 from ..solve.guided import Guided
@@ -19,6 +21,7 @@ TURNS = (0, 1, 2, 3)  # quarter turns of each tile, over which the network's ans
 # model error. That costs little where the network is right, and saves much on unusual scenes.
 STEP, STEP_LOST_TO_MODEL_ERROR = 0.8, 0.4
 TOLERATED = 2.0  # times the usual strength; a calibration that asks for more has met model error
+TOLERATED_MISFIT = np.float32(1.3)  # times the default's
 WIDENING = 1.35  # from a mean absolute error to the deviation that covers simulations; a Gaussian needs 1.25
 
 
@@ -53,11 +56,23 @@ def _weights_and_errors(tile: Tile, problem: TileProblem) -> tuple[Array, Array]
         step = STEP - STEP_LOST_TO_MODEL_ERROR * guided.model_error
         weights.append(guided.weights(spreads))
         errors.append(guided.unit * error)
-        image[:] = guided.image(step * correction)
+        found = guided.image(step * correction)
+        image[:] = (
+            found if ground is None else _under_bound(tile, tile.channels[number], ground, image, found)
+        )
     tile.images = parts.as_channels()
     if any(prior.emission for prior in problem.priors):
         tile.restore_flux(problem.priors)
     return geometric_mean(weights), np.sqrt(mix(parts.mixing**2, np.square(errors)))
+
+
+def _under_bound(tile: Tile, channel: Channel, ground: Ground, start: Array, found: Array) -> Array:
+    """The image that was found, raised to the bound. Where that spoils its fit to the frames, as beside
+    points far brighter than the network has met, it returns to `start`."""
+    ground.bound(found)
+    before, after = (smoothed(channel.squared_scores(tile.predict(one)), 2.0) for one in (start, found))
+    trust = np.minimum(TOLERATED_MISFIT * (before + 1) / (after + 1), 1) ** 4
+    return start + tile.grid.embed(tile.grid.enlarge(trust)) * (found - start)
 
 
 def _mean_solution(guided: Guided, sides: tuple[int, ...]) -> list[Array]:

@@ -96,6 +96,12 @@ class Channel:
             self.shape
         )
 
+    def squared_scores(self, predicted: Array) -> Array:
+        """(rows, columns) each cell's weighted squared residuals, per frame: about 1 for a good fit."""
+        used = self.weights > 0
+        squares = (self.weights * (self.values - predicted) ** 2)[used]
+        return np.bincount(self.cells[used], squares, self.precisions.size).reshape(self.shape) / len(used)
+
     def range_of(self, frame: int) -> tuple[Array, Array]:
         """Bounds on the image at each cell, from one frame's values round it. NaN where it has none."""
         own = own_values(self.values, self.cells, self.shape, frame)

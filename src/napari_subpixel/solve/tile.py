@@ -26,6 +26,7 @@ FLUX_SCALE = 1.5  # sigma, in input pixels
 # The fallback sets in as the share of the samples that is lost rises over this span.
 FALLBACK_START, FALLBACK_SPAN = np.float32(0.3), np.float32(0.4)
 FALLBACK_WEAKENING, FALLBACK_FLOOR = np.float32(7), np.float32(0.004)  # of the edge prior; as `Prior.floor`
+ZIP_SMOOTHING = 0.85  # sigma, in input pixels
 FEW_OUTLIERS = 0.002  # share of the samples
 
 
@@ -50,6 +51,7 @@ class Tile:
             Channel(pixels, sensor, camera.normal_equations(self.sampling))
             for pixels, sensor in zip(cutouts.pixels, calibration.sensors, strict=True)
         ]
+        self.mosaic = len(self.channels) > 1 and all(channel.sparse for channel in self.channels)
         self.has_outliers = False
         """Whether the last reweighting found more than a few."""
         self.unsupported: Array | None = None
@@ -67,7 +69,7 @@ class Tile:
         """
         grid, fallback, change, used = self.grid, self._fallback(), self.images.copy(), []
         plain = not adaptive or all(prior.emission for prior in priors)
-        rough = None if plain else roughness(self.images, priors, grid)
+        rough = None if plain else roughness(self._guide(), priors, grid)
         # Where few frames agree, the prior turns into a plain one, which draws no plateaus or patterns.
         if rough is not None and fallback is not None:
             rough += np.float32(TYPICAL_ROUGHNESS) * fallback
@@ -163,6 +165,19 @@ class Tile:
                 np.maximum(image, self._zero(channel), out=image)
         return light + self.camera.levels
 
+    def _guide(self) -> Array:
+        """The images that set the edge weights.
+
+        If each colour of a mosaic falls on the same sites in every frame, nothing tells a zip from detail.
+        It must then not earn itself low weights.
+        """
+        if not self.mosaic:
+            return self.images
+        calibration = self.camera.calibration
+        phases = np.exp(1j * np.pi * calibration.motion.shifts(calibration.frame_shape)).mean(axis=0)
+        sigma = round(ZIP_SMOOTHING * self.grid.factor * float(np.abs(phases).min()) ** 4, 1)
+        return np.ascontiguousarray(smoothed(self.images, sigma)) if sigma else self.images
+
     def _zero(self, channel: Channel) -> Any:
         """The value of no light, if the image may not fall below it."""
         return np.float32((channel.sensor.offset or 0) - channel.sensor.level) if self.nonnegative else None
@@ -184,7 +199,7 @@ class Tile:
     def _apply(self, weights: list[RobustWeights]) -> None:
         if len(weights) > 1:  # the channels share their outliers, or ghosts would leave coloured fringes
             shared = np.min([np.where(own.factors > 0, own.factors, 1) for own in weights], axis=0)
-            if all(channel.sparse for channel in self.channels):  # the other colours lie in the next pixels
+            if self.mosaic:  # the other colours lie in the next pixels
                 lost = smoothed((1 - shared).reshape(len(shared), -1, self.sampling.width), 1.0)
                 shared = np.minimum(shared, np.clip(2 - 4 * lost, 0.01, 1).reshape(shared.shape) ** 2)
             weights = [own._replace(factors=shared * (own.factors > 0)) for own in weights]

@@ -25,7 +25,7 @@ MOST_PIXELS = 160_000  # of the pictures between which the flow is sought; large
 # Sigmas in their pixels. Detail lies between aliases and shading, neither of which moves with the scene.
 DETAIL, LOCALITY = (0.7, 4.0), 2.0
 COMPARED = (-6, -2, 2, 6)  # frames from the reference
-NOTABLE, SMALLEST_MOVE = 4.0, 0.15  # times the usual misfit; thumbnail pixels
+NOTABLE, SMALLEST_MOVE = 4.0, 0.3  # times the usual misfit; thumbnail pixels
 BETTER = 3.0  # times by which a flow must lower the misfit
 MOVING = 0.02  # share of the area
 
