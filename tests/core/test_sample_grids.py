@@ -80,7 +80,8 @@ def test_a_thing_that_crosses_a_mosaic_leaves_no_coloured_ghost():
     clean, crossed = (
         reconstruct(mosaic(one), cfa="RGGB", reference=0, psf=0.3).image for one in (shot.stack, stack)
     )
-    assert psnr(crossed, shot.truth) > psnr(clean, shot.truth) - 2
+    assert np.abs((crossed - clean)[32:56].mean(axis=(0, 1))).max() < 0.005
+    assert psnr(crossed, shot.truth) > psnr(clean, shot.truth) - 4
 
 
 def test_a_movie_of_mosaics_is_in_colour():

@@ -14,7 +14,7 @@ from ..model.calibration import Calibration
 from ..model.psf import GaussianPSF
 from ..model.sensor import Sensor
 from ..solve.tiling import working_factor
-from .colours import are_colours, correlation_of, gradient_covariance, slopes_of
+from .colours import are_colours, colour_priors, correlation_of, gradient_covariance
 from .known import Known
 from .letterbox import inside_letterbox
 from .lines import line_offsets
@@ -112,13 +112,14 @@ def _complete(frames: Frames, grey: Calibration, known: Known, patches: Patches)
         own, channel = known.channel(number), frames.channel(number)
         start, middle, stop = 0.4 + 0.6 * (number + np.array([0, 0.5, 1])) / frames.channels
         found = yield from part(_with_own_sensor(channel, number, grey, own, patches), start, middle)
-        if not stains:  # colours share the PSF and the prior, each in its own units
-            slope = float(slopes_of(covariance, shares, grey.priors[0].slope)[number])
-            priors = own.priors or [replace(grey.priors[0], slope=slope)]
-            own = replace(own, psf=grey.psf, priors=priors)
+        if not stains:
+            own = replace(own, psf=grey.psf, priors=own.priors or grey.priors)
         channels.append(
             _with_stuck_pixels((yield from part(_choose(channel, found, own, patches), middle, stop)))
         )
+    priors = [channel.priors[0] for channel in channels]
+    if not (stains or known.priors):
+        priors = colour_priors(grey, [channel.sensors[0] for channel in channels], covariance, shares)
     errors = [channel.held_out_error for channel in channels if channel.held_out_error is not None]
     return replace(
         grey,
@@ -127,7 +128,7 @@ def _complete(frames: Frames, grey: Calibration, known: Known, patches: Patches)
         stain_psfs=tuple(channel.psf for channel in channels if stains),
         correlation=None if stains else correlation,
         sensors=tuple(channel.sensors[0] for channel in channels),
-        priors=tuple(channel.priors[0] for channel in channels),
+        priors=tuple(priors),
         held_out_error=float(np.mean(errors)) if errors else None,
     )
 

@@ -1,11 +1,16 @@
 """How alike the channels are: the colours of one picture have their edges in the same places."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
 from ..base.arrays import Array, binned
 from ..data.frames import Frames
 from ..model.blur import without_gaps
+from ..model.calibration import Calibration
+from ..model.prior import Prior
+from ..model.sensor import Sensor
 from .patches import Patches
 
 ALIKE = 0.6  # the mean correlation from which channels are colours, and not separate stains
@@ -36,11 +41,16 @@ def correlation_of(covariance: Array) -> Array:
     return mended / np.sqrt(np.outer(mended.diagonal(), mended.diagonal()))
 
 
-def slopes_of(covariance: Array, shares: Array, slope: float) -> Array:
-    """(channels,) from that of their mix. Their ratios are the colour of most edges, so one measurement must
-    give them all: where they are wrong, a mosaic's edges get zips."""
-    powers, mixed = covariance.diagonal(), shares @ covariance @ shares
-    return slope * np.sqrt(np.maximum(powers / mixed, 1e-6) if mixed > 0 else np.ones(len(shares)))
+def colour_priors(grey: Calibration, sensors: list[Sensor], covariance: Array, shares: Array) -> list[Prior]:
+    """The prior of the colours' mix, in each colour's own units."""
+    # The slopes' ratios are the colour of most edges. Where they are wrong, a mosaic's edges get zips.
+    [prior], mixed = grey.priors, shares @ covariance @ shares
+    slopes = np.sqrt(np.maximum(covariance.diagonal() / mixed, 1e-6) if mixed > 0 else np.ones(len(shares)))
+    # The solver takes the colours' errors for independent, but in video they are much the same.
+    independent = shares**2 @ [np.median(sensor.light_variances) for sensor in sensors]
+    inflation = np.clip(np.median(grey.sensors[0].light_variances) / independent, 1, len(shares))
+    strength = float(prior.strength * inflation)
+    return [replace(prior, slope=float(prior.slope * slope), strength=strength) for slope in slopes]
 
 
 def are_colours(correlation: Array) -> bool:

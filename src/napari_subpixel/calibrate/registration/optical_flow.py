@@ -27,7 +27,7 @@ DETAIL, LOCALITY = (0.7, 4.0), 2.0
 COMPARED = (-6, -2, 2, 6)  # frames from the reference
 NOTABLE, SMALLEST_MOVE = 4.0, 0.3  # times the usual misfit; thumbnail pixels
 BETTER = 3.0  # times by which a flow must lower the misfit
-MOVING = 0.02  # share of the area
+MOVING = 0.015  # share of the area
 
 
 def initial_field(frames: Frames, calibration: Calibration, patches: Patches) -> Steps[Motion]:
@@ -65,10 +65,11 @@ def shows_moving_things(thumbnails: Thumbnails, calibration: Calibration) -> boo
     reference, shares = calibration.reference_position, []
     for position in set(np.clip(reference + np.array(COMPARED), 0, len(rows) - 1).tolist()) - {reference}:
         moved = pairs.moved(position)
-        misfit = pairs.misfit_of_shape(moved)
+        misfit = pairs.misfit(moved)
         notable = misfit > NOTABLE * np.quantile(misfit, 0.4) + slack
         if notable.mean() > MOVING:  # only then is the flow worth its time
-            notable &= misfit > BETTER * pairs.misfit(moved, pairs.flow(moved, pairs.template))
+            followed = pairs.misfit(moved, pairs.flow(moved, pairs.template))
+            notable &= (misfit > BETTER * followed) & (pairs.misfit_of_shape(moved) > followed)
         shares.append(notable.mean())
     return bool(shares) and bool(np.mean(shares) > MOVING)
 

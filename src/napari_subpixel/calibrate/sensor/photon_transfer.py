@@ -19,6 +19,7 @@ MOST_FRAMES, MOST_PAIRS = 64, 6
 ROUNDS = 8
 OUTLIER = 14.0  # times its expected variance, from which a square is left out
 SIGNIFICANT = 5.0  # standard errors of the gain
+LEAST_SCALE = 0.7  # of the noise in the blocks. If the curve shows less, model error outweighs the photons
 LEAST_MISFIT = 0.01  # input pixels: how well a sharp point can be placed and drawn
 
 
@@ -79,5 +80,8 @@ def with_photon_noise(sensor: Sensor, samples: Array, gains: Array, gain: float 
     if slope <= SIGNIFICANT * error:
         return sensor
     variance = max(dark - slope * ground, least)  # at the sensor's level, where the light is 0
-    noise = sensor.noise * np.sqrt(variance) / np.median(sensor.noise / gains)
+    scale = np.sqrt(variance) / np.median(sensor.noise / gains)
+    if scale < LEAST_SCALE:
+        return sensor
+    noise = scale * sensor.noise
     return replace(sensor, noise=noise, shot=float(slope / variance), misfit=LEAST_MISFIT)
