@@ -20,6 +20,7 @@ nav:
       - widgets.md
       - command.md
       - scripting.md
+      - fluorescence.md
       - series.md
       - files.md
   - Judging a result:

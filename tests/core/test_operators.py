@@ -6,13 +6,12 @@ from scipy import ndimage
 
 from napari_subpixel import Calibration, DiffractionPSF, GaussianPSF, MeasuredPSF, Motion, Prior, Sensor
 from napari_subpixel.base.arrays import Window
-from napari_subpixel.calibrate.residuals import _read_with_gradient
 from napari_subpixel.data.frames import Frames
 from napari_subpixel.data.stack import Stack
 from napari_subpixel.model.blur import blur_groups, blurred, mirrored, smoothed
 from napari_subpixel.model.camera import Camera
 from napari_subpixel.model.prior import DIRECTIONS
-from napari_subpixel.model.sampling import sample
+from napari_subpixel.model.sampling import read_with_gradient, sample
 from napari_subpixel.model.stencil import apply_stencil
 from napari_subpixel.solve import edge_prior, robust
 from napari_subpixel.solve.image_solver import solve_image
@@ -114,7 +113,7 @@ def test_slopes_match_finite_differences():
     spline = rng.normal(size=(1, 12, 13)).astype(np.float32)
     places = rng.uniform(2, 9, (1, 2, 50)).astype(np.float32)
     light, *slopes = np.zeros((3, 50), np.float32)
-    _read_with_gradient(spline[0], places[0], light, *slopes)
+    read_with_gradient(spline[0], places[0], light, *slopes)
     np.testing.assert_allclose(
         light, ndimage.map_coordinates(spline[0], places[0], order=2, prefilter=False), atol=1e-5
     )
