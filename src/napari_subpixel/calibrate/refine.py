@@ -21,7 +21,7 @@ from .sensor.pattern import fit_pattern, shows_pattern
 from .sensor.photometry import fit_photometry
 from .sensor.photon_transfer import with_photon_noise
 
-MOST_ROUNDS, DENSE_ROUNDS = 9, 4
+MOST_ROUNDS, DENSE_ROUNDS = 9, 5
 TOLERANCE = 0.05  # change of the prediction, in noise variances, after which a round would change little
 BLUR_TOLERANCE = 0.015  # the same for the variance of the frames' blur, in square pixels
 LINE_TOLERANCE = 0.01  # and for the offsets of the odd rows, in pixels

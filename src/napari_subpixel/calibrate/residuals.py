@@ -86,7 +86,7 @@ def residual_sums(
     light = binned(tile.grid.crop(image), factor).copy()
     tile.solve(calibration.priors, adaptive=False)
     if reweight:
-        tile.reweight()
+        tile.reweight(rough=True)
     if channel.sensor.shot or channel.sensor.misfit:  # an unconverged image would inflate both
         tile.solve(calibration.priors)
     [edge_weights] = tile.solve(calibration.priors)

@@ -29,7 +29,7 @@ TRUST = 0.5  # in the best step for emission, whose sharpness prediction hardly 
 EMISSION_FLOOR = 0.1  # share of the usual floor: the bound already keeps errors from ringing
 VALIDATION_PATCHES = 4
 # Shares of the loss.
-WORTH_SPARSITY, HOPELESS = 0.0008, 0.01
+WORTH_SPARSITY, HOPELESS, FAR_OFF = 0.0008, 0.01, 1.08
 
 
 def usual_prior(slope: float, factor: int) -> Prior:
@@ -63,8 +63,12 @@ def choose_prior(
     if not (glows := known.emission):
         prior, step, loss = yield from _with_edges(partial(_descend, validation, weakest), usual)
     if glows is None and is_lopsided(validation.pictures, patches.thumbnails.images[patches.reference]):
-        # Dark rings barely change a prediction, so the bound only has to predict about as well.
-        glows = validation.excess(emission_prior(calibration), _stronger(prior, step)) < HOPELESS
+        glowing = emission_prior(calibration)
+        best, _ = yield from _descend(validation, weakest, glowing, 0, 0.8, FAR_OFF * loss)
+        # Dark rings barely change a prediction, so the bound only has to predict about as well. With few
+        # frames, chance moves a prediction further.
+        excess = validation.excess(_stronger(glowing, round(best)), _stronger(prior, step))
+        glows = excess < HOPELESS * (1 + 6 / len(frames))
     if glows:
         if not (known.psf or known.lens) and (
             lens := lens_of_emission(frames, calibration, patches, emission_prior(calibration))

@@ -19,6 +19,9 @@ from .robust import POINT_LIMIT
 DEPARTURE_SCALES, OFFSET_SCALE, LOCALITY, OWN_LOCALITY = (3.0, 1.0), 5.0, 1.5, 1.0
 SIGNIFICANT = 5.0  # times the power that noise gives a local mean, from which that mean is believed
 NOISE_LIKE = 1.7  # the most that noise alone makes of a local mean square, in variances
+LONG_TAIL = (
+    3.0  # local mean square, in variances, that skewed noise reaches. Weighing it down would cost light
+)
 SHARED = 0.3  # the share of the frames that is taken to have an error in common, so it does not average out
 CORRELATED = 5.0  # standard errors of the correlation between pixels, from which a frame has model error
 
@@ -55,13 +58,14 @@ def local_offsets(differences: Array, variances: Array) -> Array:
     return offsets.repeat(2, axis=1).repeat(2, axis=2)[:, :rows, :columns]
 
 
-def own_error_weights(scores: Array) -> Array:
-    """The noise's variance over the local mean square, from scores, (frames, rows, columns).
+def own_error_weights(scores: Array, allowance: float) -> Array:
+    """The noise's variance over the local mean square less `allowance`, from scores, (frames, rows, columns).
 
     It takes each frame's error, such as that of its motion, to be its own. Where the image is wrong all
     frames lose weight, and the prior takes over before the error is amplified.
     """
-    return 1 / np.maximum(smoothed(np.nan_to_num(scores) ** 2, OWN_LOCALITY), 1)
+    power = smoothed(np.nan_to_num(scores) ** 2, OWN_LOCALITY)
+    return 1 / np.maximum(power - np.float32(allowance), 1)
 
 
 def shared_error_weights(scores: Array) -> Array:

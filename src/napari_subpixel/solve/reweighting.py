@@ -7,7 +7,9 @@ from ..model.blur import without_gaps
 from . import model_error, robust
 from .channel import Channel, RobustWeights
 
-SINGLE_FRAME_ERROR = 0.25  # share of the local contrast
+SINGLE_FRAME_ERROR = (
+    0.15  # share of the local contrast; twice that under dense motion, whose errors are not shared
+)
 
 
 def weights_from_values(channel: Channel) -> RobustWeights:
@@ -22,16 +24,18 @@ def weights_from_values(channel: Channel) -> RobustWeights:
 
 
 def weights_from_residuals(
-    channel: Channel, image: Array, predicted: Array, reference: int | None, flowing: bool
+    channel: Channel, image: Array, predicted: Array, reference: int | None, allowance: float
 ) -> RobustWeights:
     """`predicted` is the image's, and `reference` the position of the frame whose moment it shows.
 
-    Model error is measured if the residuals show any, and always if the motion is `flowing`.
+    `allowance` is the local mean square, in variances, that a frame may have beyond its noise at full weight.
+    Dense motion has none: its error is always measured, and other model error only if the residuals show it.
     """
     cells, width, grid = channel.cells, channel.equations.sampling.width, channel.equations.grid
     light, residuals = binned(grid.crop(image), grid.factor), channel.recorded - predicted
     centre, expected = _reference_moment(channel, light, residuals, reference)
     scores = robust.scores(residuals, cells, centre, expected)
+    flowing = not allowance
     suspect = flowing or channel.values is not channel.recorded
     if not (suspect or model_error.shows_model_error(scores, width)):
         return RobustWeights(robust.robust_weights(scores, width, True), expected, residuals)
@@ -43,15 +47,20 @@ def weights_from_residuals(
     np.subtract(channel.values, predicted, out=residuals)
     # The reference alone errs by its aliases, so a frame that is off by less than those still helps.
     gross = robust.scores(
-        residuals, cells, centre, expected.plus(robust.aliasing_variance(light, SINGLE_FRAME_ERROR))
+        residuals,
+        cells,
+        centre,
+        expected.plus(robust.aliasing_variance(light, SINGLE_FRAME_ERROR * (1 + flowing))),
     )
     plain = robust.scores(residuals, cells, 0 * centre, expected._replace(extra=0 * expected.extra))
     # Local mean squares take a gap for 0.
     crowding = np.float32(np.isfinite(channel.recorded).mean() ** -0.5 if channel.sparse else 1)
     shared = model_error.shared_error_weights(crowding * gross.reshape(by_row)).reshape(cells.shape)
-    own = model_error.own_error_weights(crowding * plain.reshape(by_row)).reshape(cells.shape)
+    own = model_error.own_error_weights(crowding * plain.reshape(by_row), allowance).reshape(cells.shape)
     if reference is not None:
-        shared[reference] = own[reference] = 1
+        shared[reference] = 1
+    if reference is not None and flowing:  # its own motion is exact
+        own[reference] = 1
     agreement = robust.robust_weights(gross, width, True) * shared
     return RobustWeights(np.minimum(agreement, own), expected, residuals, agreement)
 

@@ -27,6 +27,9 @@ FLUX_SCALE = 1.5  # sigma, in input pixels
 FALLBACK_START, FALLBACK_SPAN = np.float32(0.3), np.float32(0.4)
 FALLBACK_WEAKENING, FALLBACK_FLOOR = np.float32(7), np.float32(0.004)  # of the edge prior; as `Prior.floor`
 ZIP_SMOOTHING = 0.85  # sigma, in input pixels
+LONG_TAIL = (
+    3.0  # local mean square, in variances, that skewed noise reaches. Less weight there would cost light
+)
 FEW_OUTLIERS = 0.002  # share of the samples
 
 
@@ -106,12 +109,16 @@ class Tile:
             self.channels, self.images, priors, None if glows else self.camera.calibration.correlation
         )
 
-    def reweight(self) -> None:
-        """One round of IRLS: weigh the samples by their residuals."""
+    def reweight(self, *, rough: bool = False) -> None:
+        """One round of IRLS: weigh the samples by their residuals.
+
+        What a `rough` image lacks is not the frames' error, so then only what they disagree on counts.
+        """
+        allowance = 0 if self.flowing else np.inf if rough else LONG_TAIL
         pairs = zip(self.channels, self.images, strict=True)
         self._apply(
             [
-                weights_from_residuals(one, image, self.predict(image), self.reference, self.flowing)
+                weights_from_residuals(one, image, self.predict(image), self.reference, allowance)
                 for one, image in pairs
             ]
         )

@@ -18,6 +18,7 @@ from .cutoff import find_lens
 TRIED, TOO_WIDE = (1, 0.85, 0.72), 0.52  # shares of the cut-off of a lens as wide as the Gaussian
 TRIED_PATCHES = 2
 ALLOWED, TELLING = 0.01, 0.0015  # losses per sample, beyond the least
+PHOTON_LIMITED = 0.5  # the share of shot noise in the variance
 SPARSE = 3.5  # the skewness of a field of isolated points
 
 
@@ -37,13 +38,15 @@ def lens_of_emission(frames: Frames, calibration: Calibration, patches: Patches,
     """
     if lens := find_lens(frames, calibration, patches.windows):
         return lens
-    psf = calibration.psf
-    if not (isinstance(psf, GaussianPSF) and calibration.sensors[0].shot) or psf.sharpening:
+    psf, [sensor] = calibration.psf, calibration.sensors
+    if not (isinstance(psf, GaussianPSF) and sensor.shot * sensor.level > PHOTON_LIMITED) or psf.sharpening:
         return None
     cutoffs = np.geomspace(3, 0.1, 40)
     alike = next(
         (cutoff for cutoff in cutoffs if width_of(DiffractionPSF(cutoff)) >= width_of(psf)), cutoffs[-1]
     )
+    if alike == cutoffs[0]:  # so sharp a PSF shows no shape
+        return None
     *lenses, widest = (DiffractionPSF(round(float(alike * share), 3)) for share in (*TRIED, TOO_WIDE))
     camera = Camera(replace(calibration, psf=widest), 2)
     validation = Validation.of(frames, camera, patches.windows[:TRIED_PATCHES], patches.workers)

@@ -7,6 +7,7 @@ refute it, as they do round the edge of something that moves.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -19,7 +20,7 @@ from ..residuals import ResidualSums
 
 NEIGHBOURHOOD = 0.6  # sigma of the nearest samples, in nodes
 REFUTED = 5.0  # the chi-square of the two estimates' difference at which each counts half
-DAMPING = 3.0  # per square pixel: where the samples show nothing, the field stays as it is
+DAMPING = 1.5  # per square pixel: where the samples show nothing, the field stays as it is
 LARGEST_STEP = 0.5  # input pixels
 
 
@@ -58,13 +59,20 @@ def _smooth_estimate(motion: Motion, sums: Array, field: Array, by: int) -> Arra
     """On the same nodes, from a fit on nodes `by` times as far apart."""
     shape = field.shape[2:]
     padding = (0, 0), (0, 0), *((0, -size % by) for size in shape)
-    absolute = np.concatenate([sums[:, :3], sums[:, 3:] + _times(sums, field)], axis=1)
-    coarse, start = binned(np.pad(absolute, padding), by) * by**2, binned(np.pad(field, padding, "edge"), by)
-    coarse[:, 3:] -= _times(coarse, start)
-    fitted = with_field(motion, _smooth_fit(coarse, start), by, Window(0, 0, *shape))
-    return fitted.displacement(np.tile(np.indices(shape).reshape(2, -1), (len(field), 1, 1))).reshape(
-        field.shape
-    )
+    nodes = np.tile(np.indices(shape).reshape(2, -1), (len(field), 1, 1))
+
+    def pooled(planes: Array, mode: Any) -> Array:
+        return binned(np.pad(planes, padding, mode), by)
+
+    def at_nodes(coarse: Array) -> Array:
+        return with_field(motion, coarse, by, Window(0, 0, *shape)).displacement(nodes).reshape(field.shape)
+
+    # The fit is a step from the smooth field nearest to the present one, since it takes a block to move as one.
+    start = pooled(field, "edge")
+    for _ in range(3):
+        start += pooled(field - at_nodes(start), "edge")
+    sums = np.concatenate([sums[:, :3], sums[:, 3:] + _times(sums, field - at_nodes(start))], axis=1)
+    return at_nodes(_smooth_fit(pooled(sums, "constant") * by**2, start))
 
 
 def with_field(motion: Motion, field: Array, spacing: int, bounds: Window) -> Motion:

@@ -20,7 +20,7 @@ ROUNDS = 8
 OUTLIER = 14.0  # times its expected variance, from which a square is left out
 SIGNIFICANT = 5.0  # standard errors of the gain
 LEAST_SCALE = 0.7  # of the noise in the blocks. If the curve shows less, model error outweighs the photons
-LEAST_MISFIT = 0.01  # input pixels: how well a sharp point can be placed and drawn
+MISFITS = (0.01, 0.03)  # input pixels. Sharp points always have some, but the blocks take shot noise for more
 
 
 def transfer_samples(tile: Tile) -> Array:
@@ -84,4 +84,6 @@ def with_photon_noise(sensor: Sensor, samples: Array, gains: Array, gain: float 
     if scale < LEAST_SCALE:
         return sensor
     noise = scale * sensor.noise
-    return replace(sensor, noise=noise, shot=float(slope / variance), misfit=LEAST_MISFIT)
+    return replace(
+        sensor, noise=noise, shot=float(slope / variance), misfit=float(np.clip(sensor.misfit, *MISFITS))
+    )
