@@ -21,7 +21,7 @@ from .sensor.pattern import fit_pattern, shows_pattern
 from .sensor.photometry import fit_photometry
 from .sensor.photon_transfer import with_photon_noise
 
-MOST_ROUNDS, DENSE_ROUNDS = 9, 5
+MOST_ROUNDS, DENSE_ROUNDS = 9, 4
 TOLERANCE = 0.05  # change of the prediction, in noise variances, after which a round would change little
 BLUR_TOLERANCE = 0.015  # the same for the variance of the frames' blur, in square pixels
 LINE_TOLERANCE = 0.01  # and for the offsets of the odd rows, in pixels
@@ -59,8 +59,8 @@ def refine(
     frames: Frames, calibration: Calibration, patches: Patches, unknowns: Unknowns
 ) -> Steps[Calibration]:
     """Improve a calibration of one channel. It holds only frames that are used, and so does the result."""
-    refinements, change, floor = Refinements(), np.inf, 1e-3 * calibration.priors[0].slope
-    last = MOST_ROUNDS
+    refinements, last = Refinements(), MOST_ROUNDS
+    change, floor = np.inf, 1e-3 * calibration.priors[0].slope
     for iteration in range(MOST_ROUNDS if len(calibration.frames) > 1 else 0):
         start, stop = 1 - 0.6**iteration, 1 - 0.6 ** (iteration + 1)
         if refinements.dense and calibration.motion.field is None:
@@ -121,10 +121,8 @@ def _update(
     )
     transfers = [sums.transfer for sums in patch_sums if sums.transfer is not None]
     if 2 * len(transfers) > len(patch_sums):
-        sensor = with_photon_noise(
-            sensor, np.concatenate(transfers, axis=1), calibration.sensors[0].gains, unknowns.gain
-        )
-    elif unknowns.gain:
+        sensor = with_photon_noise(sensor, np.hstack(transfers), calibration.sensors[0].gains, unknowns.gain)
+    if unknowns.gain:
         sensor = replace(sensor, shot=unknowns.gain / float(np.median(sensor.light_variances)))
     if refinements.pattern:
         sensor = replace(sensor, pattern=fit_pattern(sensor.pattern, calibration.window, patch_sums))
@@ -138,23 +136,14 @@ def _update(
         kinds: list[MotionKind] = [kind for kind in unknowns.kinds if kind != "dense"] or ["affine"]
         motion, warps = fit_matrices(motion, patch_sums, patches.block, calibration.window, kinds)
         motion = motion.relative_to(reference)
-        warps &= (
-            not pattern or calibration.sensors[0].pattern is not None
-        )  # an unfitted one looks like a warp
-        dense = "dense" in unknowns.kinds and (
-            warps
-            or len(unknowns.kinds) == 1
-            or (
-                iteration == 1
-                and shows_moving_things(patches.thumbnails, replace(calibration, motion=motion))
-            )
-        )
+        if "dense" in unknowns.kinds:
+            unfitted = pattern and calibration.sensors[0].pattern is None  # that would look like a warp
+            dense = len(unknowns.kinds) == 1 or (warps and not unfitted)
+            if iteration == 1 and not dense:  # by then the matrices fit what they can
+                dense = shows_moving_things(patches.thumbnails, replace(calibration, motion=motion))
 
-    lines = calibration.line_offsets
-    if lines is not None and unknowns.lines:
-        lines = fit_line_offsets(
-            lines, np.sum([sums.lines for sums in patch_sums if sums.lines is not None], axis=0)
-        )
+    if (lines := calibration.line_offsets) is not None and unknowns.lines:
+        lines = fit_line_offsets(lines, np.sum([one.lines for one in patch_sums if one.lines is not None], 0))
 
     gradient = max(float(np.sqrt(np.mean([sums.gradient**2 for sums in patch_sums]))), floor)
     improved = replace(

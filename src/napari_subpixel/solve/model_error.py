@@ -19,9 +19,6 @@ from .robust import POINT_LIMIT
 DEPARTURE_SCALES, OFFSET_SCALE, LOCALITY, OWN_LOCALITY = (3.0, 1.0), 5.0, 1.5, 1.0
 SIGNIFICANT = 5.0  # times the power that noise gives a local mean, from which that mean is believed
 NOISE_LIKE = 1.7  # the most that noise alone makes of a local mean square, in variances
-LONG_TAIL = (
-    3.0  # local mean square, in variances, that skewed noise reaches. Weighing it down would cost light
-)
 SHARED = 0.3  # the share of the frames that is taken to have an error in common, so it does not average out
 CORRELATED = 5.0  # standard errors of the correlation between pixels, from which a frame has model error
 

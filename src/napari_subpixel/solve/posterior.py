@@ -23,10 +23,8 @@ DRAWS = 16
 ITERATIONS = 12  # of each draw's solve
 STIFFENING = np.float32(1.6)  # first differences stand in for the prior's second ones too
 HIDDEN = np.float32(0.08)  # squared differences that go unseen, as a share of a fine pixel's noise variance
-CURVATURE, HIDDEN_GLOW = (
-    np.float32(1.2),
-    np.float32(5),
-)  # the same two for emission; the latter times the noise
+# For emission: what first differences get of the second ones' weight, and the factor on the noise.
+CURVATURE, HIDDEN_GLOW = np.float32(1.2), np.float32(5)
 POOLING = 0.8  # sigma, in fine pixels, over which the draws' squares are averaged
 WIDENING = 1.15  # errors have longer tails than a Gaussian; this gives the 95 % intervals of simulations
 

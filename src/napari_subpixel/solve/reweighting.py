@@ -7,9 +7,8 @@ from ..model.blur import without_gaps
 from . import model_error, robust
 from .channel import Channel, RobustWeights
 
-SINGLE_FRAME_ERROR = (
-    0.15  # share of the local contrast; twice that under dense motion, whose errors are not shared
-)
+# A share of the local contrast. It is doubled under dense motion, whose errors the frames do not share.
+SINGLE_FRAME_ERROR = 0.15
 
 
 def weights_from_values(channel: Channel) -> RobustWeights:

@@ -27,9 +27,8 @@ FLUX_SCALE = 1.5  # sigma, in input pixels
 FALLBACK_START, FALLBACK_SPAN = np.float32(0.3), np.float32(0.4)
 FALLBACK_WEAKENING, FALLBACK_FLOOR = np.float32(7), np.float32(0.004)  # of the edge prior; as `Prior.floor`
 ZIP_SMOOTHING = 0.85  # sigma, in input pixels
-LONG_TAIL = (
-    3.0  # local mean square, in variances, that skewed noise reaches. Less weight there would cost light
-)
+# The local mean square, in variances, that skewed noise reaches. Less weight there would cost light.
+LONG_TAIL = 3.0
 FEW_OUTLIERS = 0.002  # share of the samples
 
 
@@ -79,11 +78,8 @@ class Tile:
         parts = self.components(priors)
         for number, (image, prior) in enumerate(zip(parts.images, parts.priors, strict=True)):
             channel, equations = self.channels[number], parts.equations(number)
-            second, lowest, effort = (
-                None,
-                None if parts.mixed else self._zero(channel),
-                {} if adaptive else ROUGHLY,
-            )
+            second, effort = None, {} if adaptive else ROUGHLY
+            lowest = None if parts.mixed else self._zero(channel)
             if prior.emission:
                 ground, effort = Ground.of(image, channel, lowest), PATIENTLY
                 lowest = ground.bound(image)

@@ -19,8 +19,8 @@ from ...solve.conjugate_gradients import conjugate_gradients
 from ..residuals import ResidualSums
 
 NEIGHBOURHOOD = 0.6  # sigma of the nearest samples, in nodes
-REFUTED = 5.0  # the chi-square of the two estimates' difference at which each counts half
-DAMPING = 1.5  # per square pixel: where the samples show nothing, the field stays as it is
+REFUTED = 6.0  # the chi-square of the two estimates' difference at which each counts half
+DAMPING = 2.0  # per square pixel: where the samples show nothing, the field stays as it is
 LARGEST_STEP = 0.5  # input pixels
 
 
@@ -67,7 +67,7 @@ def _smooth_estimate(motion: Motion, sums: Array, field: Array, by: int) -> Arra
     def at_nodes(coarse: Array) -> Array:
         return with_field(motion, coarse, by, Window(0, 0, *shape)).displacement(nodes).reshape(field.shape)
 
-    # The fit is a step from the smooth field nearest to the present one, since it takes a block to move as one.
+    # The fit takes a block to move as one, so it is only a step from the nearest smooth field.
     start = pooled(field, "edge")
     for _ in range(3):
         start += pooled(field - at_nodes(start), "edge")
