@@ -85,11 +85,12 @@ def _sideways(frames: Frames, position: int, windows: Sequence[Window]) -> tuple
     )
     lags = np.arange(-FARTHEST, FARTHEST + 1)
     likeness = np.array([np.einsum("i,i", np.roll(even, lag), odd) for lag in lags])
-    # On a lattice many lags match, and then the nearest is meant.
-    best = int(np.clip(np.argmax(likeness * (1 - 0.05 * np.abs(lags))), 1, len(lags) - 2))
+    best = int(np.clip(likeness.argmax(), 1, len(lags) - 2))
     before, peak, after = likeness[best - 1 : best + 2]
     bend, power = 2 * peak - before - after, np.sqrt(np.sum(even**2) * np.sum(odd**2))
-    if not (bend > 0 and peak > 0.2 * power):
+    # On a lattice many lags match, and none tells anything.
+    peaks = (likeness == ndimage.maximum_filter1d(likeness, 3)) & (likeness > 0.7 * peak)
+    if not (bend > 0 and peak > 0.2 * power and peaks.sum() == 1):
         return 0.0, 1e6
     variance = 8 * (power - peak) * power / bend**2 / np.count_nonzero(even) * 0.25 + 1e-4
     return lags[best] + float(np.clip((after - before) / (2 * bend), -1, 1)), float(variance)

@@ -26,8 +26,9 @@ MOST_PIXELS = 160_000  # of the pictures between which the flow is sought; large
 DETAIL, LOCALITY = (0.7, 4.0), 2.0
 COMPARED = (-6, -2, 2, 6)  # frames from the reference
 NOTABLE, SMALLEST_MOVE = 4.0, 0.3  # times the usual misfit; thumbnail pixels
+ALIASED_MOVE = 0.75  # thumbnail pixels by which a point seems to move, since binning rounds its place
 BETTER = 3.0  # times by which a flow must lower the misfit
-MOVING = 0.015  # share of the area
+MOVING = 0.007  # share of the area
 
 
 def initial_field(frames: Frames, calibration: Calibration, patches: Patches) -> Steps[Motion]:
@@ -68,7 +69,9 @@ def shows_moving_things(thumbnails: Thumbnails, calibration: Calibration) -> boo
         misfit = pairs.misfit(moved)
         notable = misfit > NOTABLE * np.quantile(misfit, 0.4) + slack
         if notable.mean() > MOVING:  # only then is the flow worth its time
-            followed = pairs.misfit(moved, pairs.flow(moved, pairs.template))
+            flow = pairs.flow(moved, pairs.template)
+            followed = pairs.misfit(moved, flow)
+            notable &= np.hypot(*flow) > ALIASED_MOVE
             notable &= (misfit > BETTER * followed) & (pairs.misfit_of_shape(moved) > followed)
         shares.append(notable.mean())
     return bool(shares) and bool(np.mean(shares) > MOVING)
