@@ -145,6 +145,28 @@ def test_a_still_cameras_pattern_is_not_taken_for_detail():
     assert not reconstruct(simulate(reach=0).stack).calibration.sensors[0].shared
 
 
+def behind(cutoff):
+    """Points and a few lines, photographed through a lens."""
+    rng, side = np.random.default_rng(2), 96
+    frequencies = np.fft.fftfreq(2 * side, 0.5)
+    lines = np.linspace(*rng.uniform(0, side, (2, 5, 2)), 150).reshape(-1, 2)
+    places, fluxes = (
+        np.vstack([rng.uniform(0, side, (40, 2)), lines]),
+        np.repeat([4000, 300], [40, len(lines)]),
+    )
+    frames = []
+    for shift in SHIFTS:
+        rows, columns = np.exp(-2j * np.pi * (places + shift).T[..., None] * frequencies)
+        spectrum = (fluxes * rows.T) @ columns * DiffractionPSF(cutoff).transfer(frequencies, frequencies)
+        frames.append(4 * np.fft.ifft2(spectrum).real[::2, ::2])
+    return recorded(np.maximum(frames, 0) + 20)
+
+
+@pytest.mark.parametrize("cutoff, tolerance", [(0.35, 0.1), (0.5, 0.1), (0.9, 0.35)])
+def test_the_lens_is_found(cutoff, tolerance):
+    assert reconstruct(behind(cutoff)).calibration.psf.cutoff == pytest.approx(cutoff, rel=tolerance)
+
+
 def test_the_files_lens_is_the_least_blur():
     lens = DiffractionPSF(0.5)
     assert behind_lens(GaussianPSF(0.2), 0.05, lens) == (lens, 0)

@@ -19,7 +19,7 @@ from .patches import Patches
 from .psf.estimate import estimate_psf
 from .psf.evidence import FACTOR, NO_BLUR, patch_evidence
 from .psf.lens import behind_lens, lens_of_emission
-from .skewness import is_lopsided
+from .skewness import is_lopsided, skewness
 
 SPARSITIES = (0.75, 0.35, 0.0)
 RATIO = 2.5  # between the strengths that are tried; each is a number of such steps from the usual one
@@ -70,12 +70,11 @@ def choose_prior(
         excess = validation.excess(_stronger(glowing, round(best)), _stronger(prior, step))
         glows = excess < HOPELESS * (1 + 6 / len(frames))
     if glows:
-        if not (known.psf or known.lens) and (
-            lens := lens_of_emission(frames, calibration, patches, emission_prior(calibration))
-        ):
-            calibration, validation = yield from part(
-                _with_psf(frames, replace(calibration, psf=lens), patches, replace(known, psf=lens)), 0.8, 0.9
-            )
+        if not (known.psf or known.lens):
+            lopsided = skewness(validation.pictures)
+            if lens := lens_of_emission(frames, calibration, patches, emission_prior(calibration), lopsided):
+                again = _with_psf(frames, replace(calibration, psf=lens), patches, replace(known, psf=lens))
+                calibration, validation = yield from part(again, 0.8, 0.9)
         prior = emission_prior(calibration)
         step, loss = yield from _descend(validation, weakest, prior, 0, 0.9)
         step *= TRUST

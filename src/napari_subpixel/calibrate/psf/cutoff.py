@@ -48,9 +48,9 @@ def find_lens(frames: Frames, calibration: Calibration, windows: Sequence[Window
     if misfit(CUTOFFS[-1]) > without + CLEARLY:  # there is detail beyond them all
         return None
     misfits = np.array([misfit(cutoff) for cutoff in CUTOFFS])
-    if without < misfits.min() + CLEARLY:
-        return None
-    return DiffractionPSF(round(float(CUTOFFS[misfits < misfits.min() + 1].max()), 3))
+    highest = CUTOFFS[misfits < misfits.min() + 1].max()
+    found = without > misfits.min() + CLEARLY and highest < CUTOFFS[-2]  # or the cliff may lie beyond them
+    return DiffractionPSF(round(float(highest), 3)) if found else None
 
 
 def _ring_sums(frames: Frames, calibration: Calibration, window: Window) -> Array:
