@@ -45,7 +45,7 @@ def find_lens(frames: Frames, calibration: Calibration, windows: Sequence[Window
         )
 
     without = misfit(100)
-    if misfit(CUTOFFS[-1]) > without + CLEARLY:  # there is detail beyond them all
+    if misfit(CUTOFFS[-1]) > 2 * without + CLEARLY:  # there is detail beyond them all: spare the search
         return None
     misfits = np.array([misfit(cutoff) for cutoff in CUTOFFS])
     highest = CUTOFFS[misfits < misfits.min() + 1].max()
