@@ -81,6 +81,7 @@ def test_a_thing_that_crosses_a_mosaic_leaves_no_coloured_ghost():
         reconstruct(mosaic(one), cfa="RGGB", reference=0, psf=0.3).image for one in (shot.stack, stack)
     )
     assert np.abs((crossed - clean)[32:56].mean(axis=(0, 1))).max() < 0.005
+    assert (crossed - clean)[32:56].std() < 0.016  # neither a smear nor dots
     assert psnr(crossed, shot.truth) > psnr(clean, shot.truth) - 4
 
 

@@ -20,7 +20,7 @@ class Adaptive(TiledMethod):
 def solve_by_turns(tile: Tile, priors: tuple[Prior, ...]) -> list[Array]:
     """Leave the images in the tile, and return each channel's last edge weights."""
     tile.solve(priors, adaptive=False)
-    if tile.flowing:  # or the image would fit the errors of the motion before they are weighed
+    if tile.flowing or (tile.sparse and tile.has_outliers):  # or the image would fit errors not yet weighed
         tile.reweight()
     tile.solve(priors)
     for _ in range(3):

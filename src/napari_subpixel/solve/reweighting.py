@@ -58,7 +58,8 @@ def weights_from_residuals(
     own = model_error.own_error_weights(crowding * plain.reshape(by_row), allowance).reshape(cells.shape)
     if reference is not None:
         shared[reference] = 1
-    if reference is not None and flowing:  # its own motion is exact
+    # Its own motion is exact. In a mosaic it must also anchor the image where outliers outvote the rest.
+    if reference is not None and (flowing or channel.sparse):
         own[reference] = 1
     agreement = robust.robust_weights(gross, width, True) * shared
     return RobustWeights(np.minimum(agreement, own), expected, residuals, agreement)

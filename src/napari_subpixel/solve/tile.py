@@ -54,6 +54,8 @@ class Tile:
             for pixels, sensor in zip(cutouts.pixels, calibration.sensors, strict=True)
         ]
         self.mosaic = len(self.channels) > 1 and all(channel.sparse for channel in self.channels)
+        self.sparse = any(channel.sparse for channel in self.channels)
+        """If so, as in a mosaic, too few frames see a cell for their consensus to keep outliers out."""
         self.has_outliers = False
         """Whether the last reweighting found more than a few."""
         self.unsupported: Array | None = None
@@ -110,7 +112,7 @@ class Tile:
 
         What a `rough` image lacks is not the frames' error, so then only what they disagree on counts.
         """
-        allowance = 0 if self.flowing else np.inf if rough else LONG_TAIL
+        allowance = 0 if self.flowing else np.inf if rough and not self.sparse else LONG_TAIL
         pairs = zip(self.channels, self.images, strict=True)
         self._apply(
             [
