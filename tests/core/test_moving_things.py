@@ -82,3 +82,13 @@ def test_a_movie_flickers_less_than_its_frames_do():
     )
     assert rms(ours) < 0.65 * rms(single)
     assert rms(np.diff(ours, axis=0)) < 0.7 * rms(np.diff(single, axis=0))
+
+
+def test_moire_is_not_taken_for_a_moving_thing():
+    y, x = np.indices((384, 384)) - 191.5
+    radius = np.hypot(y, x)
+    wedges = (radius > 30) & (radius < 150) & (np.minimum(abs(y), abs(x)) < 0.2 * radius)
+    chart = 0.5 + 0.4 * np.sign(np.cos(48 * np.arctan2(y, x))) * wedges
+    frames = [np.roll(chart, shift, (0, 1)).reshape(96, 4, 96, 4).mean((1, 3)) for shift in np.ndindex(4, 4)]
+    stack = np.random.default_rng(0).normal(frames, 0.005)
+    assert reconstruct(stack).calibration.motion.kind == "translation"

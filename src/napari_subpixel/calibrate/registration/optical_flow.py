@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ...base.arrays import Array, binned
+from ...base.arrays import Array, binned, evenly_spaced
 from ...base.steps import Step, Steps
 from ...data.frames import Frames
 from ...model.blur import smoothed
@@ -29,6 +29,7 @@ NOTABLE, SMALLEST_MOVE = 4.0, 0.3  # times the usual misfit; thumbnail pixels
 ALIASED_MOVE = 0.75  # thumbnail pixels by which a point seems to move, since binning rounds its place
 BETTER = 3.0  # times by which a flow must lower the misfit
 MOVING = 0.007  # share of the area
+MOIRE_FRAMES = (10, 24)  # the fewest that can tell moiré, and the most that are asked
 
 
 def initial_field(frames: Frames, calibration: Calibration, patches: Patches) -> Steps[Motion]:
@@ -63,7 +64,7 @@ def shows_moving_things(thumbnails: Thumbnails, calibration: Calibration) -> boo
     rows = [thumbnails.indices.index(frame) for frame in calibration.frames]
     pairs = _Pairs(lambda position: thumbnails.images[rows[position]], calibration, thumbnails.binning)
     slack = SMALLEST_MOVE**2 * smoothed(np.sum(np.square(np.gradient(pairs.template)), axis=0), LOCALITY)
-    reference, shares = calibration.reference_position, []
+    reference, places = calibration.reference_position, []
     for position in set(np.clip(reference + np.array(COMPARED), 0, len(rows) - 1).tolist()) - {reference}:
         moved = pairs.moved(position)
         misfit = pairs.misfit(moved)
@@ -73,8 +74,27 @@ def shows_moving_things(thumbnails: Thumbnails, calibration: Calibration) -> boo
             followed = pairs.misfit(moved, flow)
             notable &= np.hypot(*flow) > ALIASED_MOVE
             notable &= (misfit > BETTER * followed) & (pairs.misfit_of_shape(moved) > followed)
-        shares.append(notable.mean())
-    return bool(shares) and bool(np.mean(shares) > MOVING)
+        places.append(notable)
+    if not places or np.mean(places) <= MOVING:
+        return False
+    return bool(np.mean(places & ~_moire(pairs)) > MOVING)
+
+
+def _moire(pairs: "_Pairs") -> Array:
+    """Where the frames differ by aliases. Those seem to move, but follow the sub-pixel shift, not time."""
+    positions = evenly_spaced(len(pairs.matrices), MOIRE_FRAMES[1])
+    if len(positions) < MOIRE_FRAMES[0]:
+        return np.zeros(pairs.template.shape, bool)
+    pictures = np.nan_to_num([pairs.moved(position) for position in positions]).reshape(len(positions), -1)
+    centre = np.array(pairs.template.shape)[:, None] / 2
+    phases = 2 * np.pi * np.array([project(pairs.matrices[position], centre)[:, 0] for position in positions])
+
+    def left_by(terms: Array) -> Array:
+        rest: Array = pictures - terms @ np.linalg.pinv(terms) @ pictures
+        return smoothed((rest**2).mean(axis=0).reshape(pairs.template.shape).astype(np.float32), LOCALITY)
+
+    by_shift = left_by(np.column_stack([np.ones(len(phases)), np.cos(phases), np.sin(phases)]))
+    return BETTER * by_shift < left_by(np.vander(np.linspace(-1, 1, len(phases)), 5))
 
 
 class _Pairs:
