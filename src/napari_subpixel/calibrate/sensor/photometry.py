@@ -10,6 +10,7 @@ from ...model.blur import blur_groups
 from ...model.sensor import Sensor
 from ..residuals import LIGHT, ONE, RESIDUAL, SECOND_DOWN, ResidualSums, sample_counts
 from .noise import fit_noise
+from .photon_transfer import MISFITS
 
 MOST_EXTRA_VARIANCE = 1.5  # of a frame's blur, in square pixels
 ALIASED_GAIN = 0.005  # by which a frame's contrast seems to change with its sub-pixel position
@@ -51,9 +52,12 @@ def fit_photometry(
 
     # On a lattice a gain and a blur look alike, which inflates every error of either.
     inflation = np.maximum(inverses[:, LIGHT, LIGHT] * products[:, LIGHT, LIGHT] / USUAL_INFLATION, 1)
+    # A sharp point that is drawn a little out of place seems dimmer.
+    points = any(sums.transfer is not None for sums in patch_sums)
+    misplaced = 2 * max(sensor.misfit - MISFITS[0], 0) if points else 0
     gains = _shrunk(
         sensor.gains * np.maximum(1 + fits[:, LIGHT], 0.05),
-        (errors[:, LIGHT] + inflation * ALIASED_GAIN**2) * sensor.gains**2,
+        (errors[:, LIGHT] + inflation * ALIASED_GAIN**2 + misplaced**2) * sensor.gains**2,
         6,
     )
     # The other terms must suit the gain that was taken, not the one that was fitted.
