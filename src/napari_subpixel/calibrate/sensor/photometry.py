@@ -53,7 +53,7 @@ def fit_photometry(
     # On a lattice a gain and a blur look alike, which inflates every error of either.
     inflation = np.maximum(inverses[:, LIGHT, LIGHT] * products[:, LIGHT, LIGHT] / USUAL_INFLATION, 1)
     # A sharp point that is drawn a little out of place seems dimmer.
-    points = any(sums.transfer is not None for sums in patch_sums)
+    points = sensor.shot and sensor.misfit <= MISFITS[1] and any(s.transfer is not None for s in patch_sums)
     misplaced = 2 * max(sensor.misfit - MISFITS[0], 0) if points else 0
     gains = _shrunk(
         sensor.gains * np.maximum(1 + fits[:, LIGHT], 0.05),
